@@ -1,0 +1,122 @@
+package machine
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+// azureSize is an Azure size's name in parts: NC, ads, A100 and 4 in Standard_NC24ads_A100_v4.
+type azureSize struct {
+	family, features, accelerator, version string
+	constrained                            bool
+}
+
+var azureName = regexp.MustCompile(`^(?i:standard|basic)_([A-Z]+)\d+(-\d+)?([a-z]*)((?:_[A-Za-z0-9]+)*)$`)
+
+// azureSizes remembers parsed names: each is asked for once for every label, pool and pod.
+var azureSizes sync.Map
+
+func parseAzureSize(name string) azureSize {
+	if s, ok := azureSizes.Load(name); ok {
+		size, _ := s.(azureSize)
+		return size
+	}
+	var s azureSize
+	if match := azureName.FindStringSubmatch(name); match != nil {
+		s = azureSize{family: match[1], constrained: match[2] != "", features: match[3]}
+		for part := range strings.SplitSeq(match[4], "_") {
+			switch {
+			case len(part) == 2 && (part[0] == 'v' || part[0] == 'V'):
+				s.version = part[1:]
+			case len(part) > 1 && part[0] >= 'A' && part[0] <= 'Z' && part != "Promo":
+				s.accelerator = cmp.Or(s.accelerator, part)
+			}
+		}
+	}
+	azureSizes.Store(name, s)
+	return s
+}
+
+func (s azureSize) series() string {
+	if s.version == "" {
+		return s.family + s.features
+	}
+	return s.family + s.features + "_v" + s.version
+}
+
+// amdGPU reports whether the GPUs of a size that has some are AMD's.
+func (s azureSize) amdGPU() bool {
+	return s.series() == "NVas_v4" || slices.Contains([]string{"V620", "V710", "MI300X"}, s.accelerator)
+}
+
+func (t *Type) azureLabel(key string) Label {
+	name, ok := strings.CutPrefix(key, azurePrefix)
+	switch key {
+	case aksPrefix + "cpu", aksPrefix + "memory":
+		name, ok = strings.TrimPrefix(key, aksPrefix), true
+	case "kubernetes.azure.com/mode":
+		return known("system", "user")
+	case "kubernetes.azure.com/scalesetpriority", "kubernetes.azure.com/priority":
+		return known("regular", "spot")
+	}
+	if !ok {
+		return Label{}
+	}
+	switch name {
+	case "name":
+		return known(t.Name)
+	case "cpu":
+		return known(strconv.Itoa(t.VCPU))
+	case "memory":
+		return known(strconv.Itoa(t.MemoryMiB))
+	case "gpu-count":
+		return known(strconv.Itoa(t.GPUs))
+	}
+	return t.azureNameLabel(name)
+}
+
+// azureNameLabel returns a label that the size's name gives.
+func (t *Type) azureNameLabel(name string) Label {
+	s := parseAzureSize(t.Name)
+	switch {
+	case s.family == "":
+		return Label{}
+	case name == "family":
+		return known(s.family[:1])
+	case name == "series":
+		return known(s.series())
+	case name == "version":
+		return known(cmp.Or(s.version, "1"))
+	case strings.HasPrefix(name, "gpu-") && t.GPUs == 0:
+		return Label{State: Absent}
+	case name == "gpu-name":
+		return knownOr(s.accelerator, Absent)
+	case name == "gpu-manufacturer":
+		return known(t.gpuMaker())
+	}
+	return Label{}
+}
+
+// azureExcludes follows the filters of karpenter-provider-azure that need only
+// the name and the size. Its list of supported GPU sizes changes with each
+// release, so no GPU size is excluded here.
+func azureExcludes(t *Type) string {
+	s := parseAzureSize(t.Name)
+	switch {
+	case t.VCPU < 2:
+		return "it has fewer than 2 vCPUs"
+	case t.MemoryMiB < 3584:
+		return "it has less than 3.5 GiB of memory"
+	case s.constrained:
+		return "it is a constrained-vCPU size"
+	case s.family == "DC" || s.family == "EC":
+		return "it is a confidential size"
+	case t.Name == "Standard_E64i_v3" || t.Name == "Standard_E64is_v3":
+		return "the provider leaves this isolated size out"
+	}
+	return ""
+}

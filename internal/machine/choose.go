@@ -1,0 +1,124 @@
+package machine
+
+import (
+	"cmp"
+	"math"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Smallest returns the type to recommend for request: the smallest of types
+// that holds it under c. It takes a specialised type (GPU, burstable, bare
+// metal, old) only if no ordinary one will do. Among equals it prefers the one
+// most like near, which may be nil; if not, the result has near's architecture.
+func Smallest(types []*Type, c Config, request Resources, near *Type) (*Type, bool) {
+	var fitting []*Type
+	for _, t := range types {
+		if (near == nil || t.Arch == near.Arch) && t.forSale() && t.Size(c).Holds(request) {
+			fitting = append(fitting, t)
+		}
+	}
+	if len(fitting) == 0 {
+		return nil, false
+	}
+	return slices.MinFunc(fitting, func(a, b *Type) int {
+		return cmp.Or(cmp.Compare(a.oddity(near), b.oddity(near)), cmp.Compare(a.bulk(), b.bulk()), byLikeness(a, b, near))
+	}), true
+}
+
+// Alternatives returns up to n of types that could stand in for t, nearest
+// first. Each has t's architecture, at least its CPUs, memory and GPUs, at most
+// twice its bulk, and a series of its own, since a shortage hits a whole series.
+func Alternatives(types []*Type, t *Type, n int) []*Type {
+	var fitting []*Type
+	for _, o := range types {
+		if o.Arch == t.Arch && o.VCPU >= t.VCPU && o.MemoryMiB >= t.MemoryMiB && o.GPUs >= t.GPUs &&
+			(o.GPUs > 0) == (t.GPUs > 0) && o.bulk() <= 2*t.bulk() && o.forSale() {
+			fitting = append(fitting, o)
+		}
+	}
+	slices.SortFunc(fitting, func(a, b *Type) int {
+		return cmp.Or(cmp.Compare(a.oddity(t), b.oddity(t)), cmp.Compare(a.bulk(), b.bulk()), byLikeness(a, b, t))
+	})
+	var nearest []*Type
+	seen := map[string]bool{t.Series(): true}
+	for _, o := range fitting {
+		if series := o.Series(); !seen[series] && len(nearest) < n {
+			seen[series] = true
+			nearest = append(nearest, o)
+		}
+	}
+	return nearest
+}
+
+// Series returns the name less its size: Dds_v5, m6i or n2.
+func (t *Type) Series() string {
+	switch t.Cloud {
+	case Azure:
+		return cmp.Or(parseAzureSize(t.Name).series(), t.Name)
+	case GCP:
+		series, _, _ := strings.Cut(t.Name, "-")
+		if series == "custom" {
+			return "n1"
+		}
+		return series
+	default:
+		series, _, _ := strings.Cut(t.Name, ".")
+		return series
+	}
+}
+
+// forSale is false if a file rules out every offering of the type.
+func (t *Type) forSale() bool {
+	return len(t.Offerings) == 0 || slices.ContainsFunc(t.Offerings, func(o Offering) bool { return !o.Unavailable })
+}
+
+// bulk stands in for a price: a vCPU costs about as much as 8 GiB, and a GPU as 16 vCPUs.
+func (t *Type) bulk() float64 {
+	return float64(t.VCPU) + float64(t.MemoryMiB)/(8*1024) + 16*float64(t.GPUs)
+}
+
+// ordinarySeries matches the current general-purpose, compute and memory series.
+var ordinarySeries = regexp.MustCompile(`^([DE]p?a?l?d?s_v[4-6]|Fs_v2|Fa[lm]?s_v6|[cmr][5-8][iag]?|[ne]2|n2d|n4|c3d?|c4[ad]?|t2[ad])$`)
+
+// oddity is 0 for a type that anyone may be told to use, or that is of near's series.
+func (t *Type) oddity(near *Type) int {
+	switch series := t.Series(); {
+	case strings.Contains(t.Name, "metal"), t.Cloud == Azure && parseAzureSize(t.Name).constrained, t.Cloud == GCP && t.sharedCore():
+		return 2
+	case t.Cloud == "", ordinarySeries.MatchString(series), near != nil && series == near.Series():
+		return 0
+	}
+	return 1
+}
+
+// byLikeness orders types of the same bulk: nearest series first, then cheapest, then by name.
+func byLikeness(a, b, near *Type) int {
+	price := func(t *Type) float64 { return cmp.Or(t.Price, math.Inf(1)) }
+	return cmp.Or(cmp.Compare(a.distance(near), b.distance(near)), cmp.Compare(price(a), price(b)), cmp.Compare(a.Name, b.Name))
+}
+
+// distance counts the letters that only one of two series has, and the generations between them.
+// With no type to be near, a plain and widely offered series of the cloud stands in.
+func (t *Type) distance(near *Type) int {
+	a, b := t.Series(), map[Cloud]string{Azure: "Ds_v5", AWS: "m6i", GCP: "n2"}[t.Cloud]
+	if near != nil {
+		b = near.Series()
+	}
+	d := 0
+	for _, r := range a + b {
+		if (r < '0' || r > '9') && strings.ContainsRune(a, r) != strings.ContainsRune(b, r) {
+			d += 2
+		}
+	}
+	gap := generation(a) - generation(b)
+	return d + 3*max(gap, -gap)
+}
+
+func generation(series string) int {
+	if i := strings.IndexAny(series, "123456789"); i >= 0 {
+		return int(series[i] - '0')
+	}
+	return 1
+}
