@@ -40,6 +40,8 @@ type Catalog struct {
 var (
 	//go:embed data/aws.txt
 	awsTable string
+	//go:embed data/aws_more.txt
+	awsMoreTable string
 	//go:embed data/azure.txt
 	azureTable string
 	//go:embed data/gcp.txt
@@ -60,6 +62,7 @@ var embedded = sync.OnceValue(func() *Catalog {
 
 func tables() []table {
 	return []table{
+		{cloud: "aws", text: awsMoreTable},
 		{cloud: "aws", text: awsTable},
 		{cloud: "azure", prefix: "Standard_", text: azureTable},
 		{cloud: "gcp", text: gcpTable},

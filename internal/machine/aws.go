@@ -27,28 +27,27 @@ func addEC2Details(types map[string]*Type) {
 		if header == nil {
 			header = cells
 		} else if t := types[cells[0]]; t != nil {
-			t.Price, _ = strconv.ParseFloat(cells[1], 64) // an empty cell is an unknown price
-			t.EC2 = ec2Row(header, cells)
+			t.addEC2Row(header, cells)
 		}
 	}
 }
 
-func ec2Row(header, cells []string) *EC2 {
-	e := &EC2{Labels: map[string]string{}}
-	e.Pods, _ = strconv.Atoi(cells[2])
-	for i := 3; i < len(cells); i++ {
-		switch {
-		case cells[i] == "":
-		case strings.Contains(header[i], "/"):
-			if e.Devices == nil {
-				e.Devices = Resources{}
-			}
-			e.Devices[corev1.ResourceName(header[i])], _ = strconv.ParseInt(cells[i], 10, 64)
+// addEC2Row reads one line of the table, which this module generates and tests.
+func (t *Type) addEC2Row(header, cells []string) {
+	t.EC2 = &EC2{Labels: map[string]string{}, Devices: Resources{}}
+	for i, cell := range cells {
+		switch column := header[i]; {
+		case cell == "" || column == "name":
+		case column == "price":
+			t.Price, _ = strconv.ParseFloat(cell, 64)
+		case column == "pods":
+			t.EC2.Pods, _ = strconv.Atoi(cell)
+		case strings.Contains(column, "/"):
+			t.EC2.Devices[corev1.ResourceName(column)], _ = strconv.ParseInt(cell, 10, 64)
 		default:
-			e.Labels[header[i]] = cells[i]
+			t.EC2.Labels[column] = cell
 		}
 	}
-	return e
 }
 
 // awsFamily finds the category and generation as Karpenter does: u and 1 in u-6tb1.
@@ -112,8 +111,6 @@ func awsExcludes(t *Type, autoMode bool) string {
 	switch {
 	case strings.HasPrefix(family, "mac"):
 		return "it runs only macOS"
-	case slices.Contains([]string{"t1", "m1", "m2", "c1"}, family) && autoMode:
-		return "it is of a retired generation"
 	case autoMode && t.VCPU < 2:
 		return "it has fewer than 2 vCPUs"
 	case autoMode && slices.Contains([]string{"nano", "micro", "small"}, size):

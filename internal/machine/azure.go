@@ -12,10 +12,11 @@ import (
 // azureSize is an Azure size's name in parts: NC, ads, A100 and 4 in Standard_NC24ads_A100_v4.
 type azureSize struct {
 	family, features, accelerator, version string
-	constrained                            bool
+	// usable is the vCPU count of a constrained size, and otherwise 0.
+	usable int
 }
 
-var azureName = regexp.MustCompile(`^(?i:standard|basic)_([A-Z]+)\d+(-\d+)?([a-z]*)((?:_[A-Za-z0-9]+)*)$`)
+var azureName = regexp.MustCompile(`^(?i:standard|basic)_([A-Z]+)\d+(?:-(\d+))?([a-z]*)((?:_[A-Za-z0-9]+)*)$`)
 
 // azureSizes remembers parsed names: each is asked for once for every label, pool and pod.
 var azureSizes sync.Map
@@ -27,7 +28,8 @@ func parseAzureSize(name string) azureSize {
 	}
 	var s azureSize
 	if match := azureName.FindStringSubmatch(name); match != nil {
-		s = azureSize{family: match[1], constrained: match[2] != "", features: match[3]}
+		s = azureSize{family: match[1], features: match[3]}
+		s.usable, _ = strconv.Atoi(match[2]) // empty unless constrained
 		for part := range strings.SplitSeq(match[4], "_") {
 			switch {
 			case len(part) == 2 && (part[0] == 'v' || part[0] == 'V'):
@@ -102,8 +104,8 @@ func (t *Type) azureNameLabel(name string) Label {
 }
 
 // azureExcludes follows the filters of karpenter-provider-azure that need only
-// the name and the size. Its list of supported GPU sizes changes with each
-// release, so no GPU size is excluded here.
+// the name and the size. Its list of GPU sizes grows with each release, so
+// only the series that no release up to 1.14 supports are excluded.
 func azureExcludes(t *Type) string {
 	s := parseAzureSize(t.Name)
 	switch {
@@ -111,10 +113,12 @@ func azureExcludes(t *Type) string {
 		return "it has fewer than 2 vCPUs"
 	case t.MemoryMiB < 3584:
 		return "it has less than 3.5 GiB of memory"
-	case s.constrained:
+	case s.usable > 0:
 		return "it is a constrained-vCPU size"
 	case s.family == "DC" || s.family == "EC":
 		return "it is a confidential size"
+	case slices.Contains([]string{"NVas_v4", "NVs_v2", "NCCads_v5", "NGads_v1", "NGadms_v1"}, s.series()):
+		return "the provider does not support its GPU"
 	case t.Name == "Standard_E64i_v3" || t.Name == "Standard_E64is_v3":
 		return "the provider leaves this isolated size out"
 	}

@@ -49,11 +49,14 @@ func New(files ...*File) *Catalog {
 		}
 	}
 	for key, t := range c.overlay {
-		if complete[t.Cloud] {
-			if c.listed[t.Cloud] == nil {
-				c.listed[t.Cloud] = map[string]bool{}
+		if !complete[t.Cloud] {
+			continue
+		}
+		for _, cloud := range []Cloud{t.Cloud, ""} {
+			if c.listed[cloud] == nil {
+				c.listed[cloud] = map[string]bool{}
 			}
-			c.listed[t.Cloud][key] = true
+			c.listed[cloud][key] = true
 		}
 	}
 	return c
@@ -108,6 +111,7 @@ func union[M ~map[K]V, K comparable, V any](under, over M) M {
 // WithNodes returns c under what live nodes and launched NodeClaims show. It
 // skips those that have no instance-type label or report no CPU or memory.
 // The first node and the first claim of each type and pool stand for the rest.
+// Offerings in a region where none of the nodes is are dropped.
 func (c *Catalog) WithNodes(nodes []Node) *Catalog {
 	out := &Catalog{overlay: make(map[string]*Type, len(c.overlay)), listed: c.listed}
 	maps.Copy(out.overlay, c.overlay)
@@ -116,7 +120,11 @@ func (c *Catalog) WithNodes(nodes []Node) *Catalog {
 		claim      bool
 	}
 	seen := map[sample]bool{}
+	regions := map[string]bool{}
 	for _, n := range nodes {
+		if region := n.Labels[corev1.LabelTopologyRegion]; region != "" {
+			regions[strings.ToLower(region)] = true
+		}
 		name := cmp.Or(n.Labels[corev1.LabelInstanceTypeStable], n.Labels[corev1.LabelInstanceType])
 		s := sample{name, n.Pool, n.Claim}
 		if name == "" || seen[s] || n.Allocatable[corev1.ResourceCPU] <= 0 || n.Allocatable[corev1.ResourceMemory] <= 0 {
@@ -125,7 +133,19 @@ func (c *Catalog) WithNodes(nodes []Node) *Catalog {
 		seen[s] = true
 		out.edit(name).observe(n)
 	}
+	if len(regions) > 0 {
+		out.keepRegions(regions)
+	}
 	return out
+}
+
+func (c *Catalog) keepRegions(regions map[string]bool) {
+	elsewhere := func(o Offering) bool { return o.Region != "" && !regions[o.Region] }
+	for _, t := range c.overlay {
+		if slices.ContainsFunc(t.Offerings, elsewhere) {
+			c.edit(t.Name).Offerings = slices.DeleteFunc(slices.Clone(t.Offerings), elsewhere)
+		}
+	}
 }
 
 // observe records n, and takes from it the labels of the type and any figure still unknown.
@@ -189,12 +209,13 @@ func (c *Catalog) Lookup(name string) (*Type, bool) {
 func (c *Catalog) Complete(cloud Cloud) bool { return c.listed[cloud] != nil }
 
 // All returns the known types of a cloud, sorted by name. If the cloud is
-// Complete, these are only the listed ones.
+// Complete, these are only the listed ones. The zero Cloud has the types that
+// files and nodes gave, however they are named: kwok's may be named as AWS's are.
 func (c *Catalog) All(cloud Cloud) []*Type {
 	var all []*Type
 	listed := c.listed[cloud]
 	for key, t := range c.overlay {
-		if t.Cloud == cloud && (listed == nil || listed[key]) {
+		if (t.Cloud == cloud || cloud == "") && (listed == nil || listed[key]) {
 			all = append(all, t)
 		}
 	}

@@ -85,7 +85,7 @@ var ordinarySeries = regexp.MustCompile(`^([DE]p?a?l?d?s_v[4-6]|Fs_v2|Fa[lm]?s_v
 // oddity is 0 for a type that anyone may be told to use, or that is of near's series.
 func (t *Type) oddity(near *Type) int {
 	switch series := t.Series(); {
-	case strings.Contains(t.Name, "metal"), t.Cloud == Azure && parseAzureSize(t.Name).constrained, t.Cloud == GCP && t.sharedCore():
+	case strings.Contains(t.Name, "metal"), t.Cloud == Azure && parseAzureSize(t.Name).usable > 0, t.Cloud == GCP && t.sharedCore():
 		return 2
 	case t.Cloud == "", ordinarySeries.MatchString(series), near != nil && series == near.Series():
 		return 0

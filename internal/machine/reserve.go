@@ -32,19 +32,17 @@ func (s scale) of(amount, perUnit float64) int64 {
 	return int64(sum*perUnit + 1e-6) // 0.06 + 0.01 is a hair under 0.07
 }
 
-// lessVMOverhead takes off the 7.5% that Karpenter assumes by default, and returns bytes.
-func lessVMOverhead(memoryMiB int64) int64 {
-	return (memoryMiB - (memoryMiB*75+999)/1000) * mib
-}
+// vmOverhead is the share of memory that Karpenter, by default, expects the kernel not to see.
+const vmOverhead = 0.075
 
 // kernelMemory estimates the bytes that a node reports as its capacity.
 func kernelMemory(p Platform, nominalMiB int64, arch string) int64 {
 	switch p {
 	case PlatformKarpenterAWS, PlatformAutoMode:
-		if arch == "arm64" {
+		if arch == arm64 {
 			nominalMiB -= 64 // Graviton sets this aside
 		}
-		return lessVMOverhead(nominalMiB)
+		return (nominalMiB - int64(math.Ceil(float64(nominalMiB)*vmOverhead))) * mib
 	case PlatformEKS:
 		return nominalMiB * 96 / 100 * mib
 	case PlatformAKS, PlatformAKSBefore129, PlatformGKE, PlatformGKESince137:

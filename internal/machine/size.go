@@ -183,7 +183,8 @@ func (t *Type) memory(p Platform) int64 {
 	case len(t.Overhead) > 0 || p == PlatformKwok:
 		return nominal * mib
 	case p == PlatformNAP:
-		return lessVMOverhead(max(nominal/1024*1024, min(nominal, 1024)))
+		whole := nominal / 1024 * gib
+		return whole - int64(math.Ceil(float64(whole)*vmOverhead))
 	}
 	// Karpenter on AWS, too, remembers the memory of a type's nodes.
 	for _, n := range t.Nodes {

@@ -42,6 +42,12 @@ const (
 	Reserved = "reserved"
 )
 
+// Architectures, as the kubernetes.io/arch label spells them.
+const (
+	amd64 = "amd64"
+	arm64 = "arm64"
+)
+
 // Type is a machine type. Those of a Catalog are shared: do not change them.
 type Type struct {
 	Name  string `json:"name"`
@@ -150,4 +156,15 @@ func FromList(list corev1.ResourceList) Resources {
 		}
 	}
 	return out
+}
+
+// kubeArch returns a cloud's name for an architecture as Kubernetes spells it, or "".
+func kubeArch(name string) string {
+	switch strings.ToLower(name) {
+	case "x64", "x86_64":
+		return amd64
+	case arm64:
+		return arm64
+	}
+	return ""
 }
