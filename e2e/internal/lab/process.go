@@ -1,0 +1,98 @@
+package lab
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"syscall"
+)
+
+var errPortTaken = errors.New("its port was taken")
+
+type process struct {
+	name string
+	done chan struct{}
+	err  error // set before done is closed
+}
+
+// spawn runs a program until the cluster stops, with its output in LogFile(name).
+func (c *Cluster) spawn(name, program string, env []string, args ...string) error {
+	log, err := os.Create(c.LogFile(name))
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	cmd := exec.Command(program, args...)
+	cmd.Env = append([]string{"HOME=" + c.Dir}, env...) // No setting of the user's can point it elsewhere.
+	cmd.Stdout, cmd.Stderr = log, log
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+
+	p, started := &process{name: name, done: make(chan struct{})}, make(chan error)
+	go func() {
+		// Pdeathsig fires when the thread that started the child ends, so keep the thread.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		err := cmd.Start()
+		started <- err
+		if err == nil {
+			p.err = cmd.Wait()
+			close(p.done)
+		}
+	}()
+	if err := <-started; err != nil {
+		return fmt.Errorf("starting %s: %w", name, err)
+	}
+	c.onStop(func() {
+		_ = cmd.Process.Kill() // It fails only if the program has ended.
+		<-p.done
+	})
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.processes = append(c.processes, p)
+	return nil
+}
+
+// exited returns an error if one of the cluster's programs has ended.
+func (c *Cluster) exited() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, p := range c.processes {
+		select {
+		case <-p.done:
+			if strings.Contains(tail(c.LogFile(p.name)), "address already in use") {
+				return fmt.Errorf("%s ended: %w", p.name, errPortTaken)
+			}
+			return errors.Join(fmt.Errorf("%s ended", p.name), p.err)
+		default:
+		}
+	}
+	return nil
+}
+
+// LogFile returns the path of a program's log, as for "kube-scheduler" or "karpenter".
+func (c *Cluster) LogFile(program string) string { return c.file(program + ".log") }
+
+// Logs returns the last lines of each program's log.
+func (c *Cluster) Logs() string {
+	files, _ := filepath.Glob(c.LogFile("*")) // The pattern is well formed.
+	var logs strings.Builder
+	for _, file := range files {
+		fmt.Fprintf(&logs, "==> %s <==\n%s\n", filepath.Base(file), tail(file))
+	}
+	return logs.String()
+}
+
+func tail(file string) string {
+	const keep = 12
+	text, err := os.ReadFile(file)
+	if err != nil {
+		return err.Error()
+	}
+	lines := bytes.Split(bytes.TrimSpace(text), []byte("\n"))
+	return string(bytes.Join(lines[max(0, len(lines)-keep):], []byte("\n")))
+}

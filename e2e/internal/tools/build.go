@@ -1,0 +1,81 @@
+package tools
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+)
+
+// Plugins builds the kubectl plugins from this checkout, once in a process,
+// and returns the directory to put on PATH.
+func Plugins() (string, error) { return plugins() }
+
+var plugins = sync.OnceValues(func() (string, error) {
+	root, err := Root()
+	if err != nil {
+		return "", err
+	}
+	// Each checkout keeps its directory, so that Go links only what has changed.
+	checkout := sha256.Sum256([]byte(root))
+	return cached(fmt.Sprintf("plugins-%x", checkout[:6]), func(dir string) error {
+		_, err := goIn(".", "build", "-o", dir+string(filepath.Separator), "./cmd/kubectl-why_pending", "./cmd/kubectl-why_not_scaled_down")
+		return err
+	})
+})
+
+// DownloadModules fetches what Plugins needs, so that it then works offline.
+func DownloadModules() error {
+	_, err := goIn(".", "mod", "download")
+	return err
+}
+
+// KarpenterProgram is Karpenter's own core with the pretend cloud "kwok".
+type KarpenterProgram struct {
+	// Path is the executable. It listens on every interface: see lab.Isolated.
+	Path string
+	// CRDs are the directories that hold its CustomResourceDefinitions.
+	CRDs []string
+}
+
+// Karpenter returns the version that e2e/karpenter/go.mod pins. The first call
+// on a machine compiles it, which takes minutes.
+func Karpenter() (KarpenterProgram, error) {
+	const module = "sigs.k8s.io/karpenter"
+	home := filepath.Join("e2e", "karpenter")
+	out, err := goIn(home, "mod", "download", "-json", module)
+	if err != nil {
+		return KarpenterProgram{}, err
+	}
+	var source struct{ Version, Dir string }
+	if err := json.Unmarshal(out, &source); err != nil {
+		return KarpenterProgram{}, fmt.Errorf("locating %s: %w", module, err)
+	}
+	program := KarpenterProgram{CRDs: []string{filepath.Join(source.Dir, "pkg/apis/crds"), filepath.Join(source.Dir, "kwok/apis/crds")}}
+	_, err = cached("karpenter-"+source.Version, func(dir string) error {
+		program.Path = filepath.Join(dir, "kwok")
+		if exists(program.Path) {
+			return nil
+		}
+		if _, err := goIn(home, "build", "-o", program.Path+".new", module+"/kwok"); err != nil {
+			return err
+		}
+		return os.Rename(program.Path+".new", program.Path)
+	})
+	return program, err
+}
+
+// goIn runs go in a module of the repository, with that module's own versions.
+func goIn(module string, args ...string) ([]byte, error) {
+	root, err := Root()
+	if err != nil {
+		return nil, err
+	}
+	cmd := exec.Command("go", args...)
+	cmd.Dir = filepath.Join(root, module)
+	cmd.Env = append(cmd.Environ(), "GOWORK=off")
+	return output(cmd)
+}
