@@ -1,0 +1,113 @@
+package signal
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"example.com/why-pending/rules"
+)
+
+// RefusalKind is the part of admission that refused a pod.
+type RefusalKind string
+
+// The kinds of refusal. Refusal.Name is given beside each.
+const (
+	RefusedByQuota        RefusalKind = "quota"           // the ResourceQuota
+	RefusedUnspecified    RefusalKind = "must-specify"    // the ResourceQuota that needs a request or limit set
+	RefusedByScope        RefusalKind = "quota-scope"     // none: no quota covers the pod's scope
+	RefusedByLimitRange   RefusalKind = "limit-range"     // none: the message does not name it
+	RefusedByPodSecurity  RefusalKind = "pod-security"    // the level, as "restricted:latest"
+	RefusedByWebhook      RefusalKind = "webhook"         // the webhook
+	RefusedWebhookDown    RefusalKind = "webhook-failed"  // the webhook that could not be called
+	RefusedByPolicy       RefusalKind = "policy"          // the ValidatingAdmissionPolicy
+	RefusedServiceAccount RefusalKind = "service-account" // the missing one, without its namespace
+	RefusedPriorityClass  RefusalKind = "priority-class"  // the missing one
+	RefusedRuntimeClass   RefusalKind = "runtime-class"   // the missing one
+	RefusedOther          RefusalKind = "other"
+)
+
+// Refusal is the API server's refusal to create a pod or its claim.
+type Refusal struct {
+	Kind  RefusalKind
+	Cause rules.ID
+	Name  string
+	// Detail is what was objected to, in the refuser's words and on one line.
+	Detail string
+	// Requested, Used and Limited hold a quota's figures for the resources that are over.
+	Requested, Used, Limited map[string]string
+	// Resources are those over the quota, left unspecified, or outside the LimitRange.
+	Resources []string
+}
+
+// refusalRules is tried in order; a webhook's own words may be any of the later ones.
+// The two groups are the name and the detail.
+var refusalRules = []struct {
+	kind  RefusalKind
+	cause rules.ID
+	re    *regexp.Regexp
+}{
+	{RefusedByWebhook, rules.AdmissionDenied, regexp.MustCompile(`admission webhook "([^"]+)" denied the request:? ?(.*)`)},
+	{RefusedWebhookDown, rules.AdmissionDenied, regexp.MustCompile(`failed calling (?:admission )?webhook "([^"]+)":? ?(.*)`)},
+	{RefusedByPolicy, rules.AdmissionDenied, regexp.MustCompile(`ValidatingAdmissionPolicy '([^']+)'.*? denied request:? ?(.*)`)},
+	{RefusedByQuota, rules.QuotaExceeded, regexp.MustCompile(`exceeded quota: ([^\s,"]+)(?:, (.*))?`)},
+	{RefusedUnspecified, rules.QuotaExceeded, regexp.MustCompile(`[Ff]ailed quota: ([^\s:]+): (.*)`)},
+	{RefusedByQuota, rules.QuotaExceeded, regexp.MustCompile(`status unknown for quota: ([^\s,]+)(?:, (.*))?`)},
+	{RefusedByScope, rules.QuotaExceeded, regexp.MustCompile(`()insufficient quota to (?:match these scopes|consume): (.*)`)},
+	{RefusedByLimitRange, rules.AdmissionDenied, regexp.MustCompile(`()((?:(?:maximum|minimum) \S+ usage|\S+ max limit to request ratio) per .*)`)},
+	{RefusedByPodSecurity, rules.AdmissionDenied, regexp.MustCompile(`violates PodSecurity "([^"]+)":? ?(.*)`)},
+	{RefusedServiceAccount, rules.AdmissionDenied, regexp.MustCompile(`error looking up service account [^\s/]+/([^\s:]+):? ?(.*)`)},
+	{RefusedPriorityClass, rules.AdmissionDenied, regexp.MustCompile(`no PriorityClass with name (\S+) was found()`)},
+	{RefusedRuntimeClass, rules.AdmissionDenied, regexp.MustCompile(`RuntimeClass "([^"]+)" not found()`)},
+	{RefusedOther, rules.AdmissionDenied, regexp.MustCompile(`()(?:(?:pods|Pod|persistentvolumeclaims) "[^"]*" is (?:forbidden|invalid)|Error creating(?: job)?|in StatefulSet \S+ failed error): (?:pods "[^"]*" is forbidden: )?(.*)`)},
+}
+
+var (
+	quotaFiguresRE = regexp.MustCompile(`(requested|used|limited): (\S+)`)
+	unspecifiedRE  = regexp.MustCompile(`(?:must specify |; )([\w./,-]+)`)
+	limitRangeRE   = regexp.MustCompile(`([\w./-]+) (?:usage|max limit to request ratio) per`)
+)
+
+// ParseRefusal reads a FailedCreate event or ReplicaFailure condition. It returns
+// false for any other text.
+func ParseRefusal(message string) (Refusal, bool) {
+	message = oneLine(message)
+	for _, rule := range refusalRules {
+		if m := rule.re.FindStringSubmatch(message); m != nil {
+			r := Refusal{Kind: rule.kind, Cause: rule.cause, Name: m[1], Detail: m[2]}
+			r.readResources()
+			return r, true
+		}
+	}
+	return Refusal{}, false
+}
+
+func (r *Refusal) readResources() {
+	switch r.Kind {
+	case RefusedByQuota:
+		figures := map[string]*map[string]string{"requested": &r.Requested, "used": &r.Used, "limited": &r.Limited}
+		for _, m := range quotaFiguresRE.FindAllStringSubmatch(r.Detail, -1) {
+			amounts := map[string]string{}
+			for _, pair := range list(m[2]) {
+				resource, amount, _ := strings.Cut(pair, "=")
+				amounts[resource] = amount
+			}
+			*figures[m[1]] = amounts
+		}
+		r.Resources = slices.Sorted(maps.Keys(r.Requested))
+	case RefusedUnspecified:
+		r.Resources = resourcesIn(unspecifiedRE, r.Detail)
+	case RefusedByLimitRange:
+		r.Resources = resourcesIn(limitRangeRE, r.Detail)
+	}
+}
+
+func resourcesIn(re *regexp.Regexp, text string) []string {
+	var resources []string
+	for _, m := range re.FindAllStringSubmatch(text, -1) {
+		resources = append(resources, list(m[1])...)
+	}
+	slices.Sort(resources)
+	return slices.Compact(resources)
+}

@@ -1,0 +1,198 @@
+package signal
+
+import (
+	"encoding/json"
+	"regexp"
+	"strings"
+	"time"
+)
+
+// record is one log line with its framing removed.
+type record struct {
+	time    time.Time
+	level   Level
+	program Program
+	text    string
+	// fields are the structured ones of Karpenter, if it had any.
+	fields *jsonRecord
+	// unframed is true if the line had no header, and so may be no log line at all.
+	unframed bool
+}
+
+// IsLogLine reports whether line has the framing of a log line that ReadLog
+// reads: a klog header, a JSON log record, or Karpenter's console form, with or
+// without the prefix and timestamp of kubectl logs. A bare message has none.
+func IsLogLine(line string) bool {
+	line, at := stripPrefixes(line)
+	if strings.HasPrefix(line, "{") {
+		j, ok := decodeRecord([]byte(line))
+		return ok && j.isLog()
+	}
+	return !textRecord(line, at, time.Time{}).unframed
+}
+
+var colourRE = regexp.MustCompile("\x1b\\[[0-9;]*m")
+
+// stripPrefixes removes what kubectl logs and a container runtime put before a
+// line, and returns the time found there.
+func stripPrefixes(line string) (string, time.Time) {
+	if strings.Contains(line, "\x1b") {
+		line = colourRE.ReplaceAllString(line, "")
+	}
+	rest := strings.TrimLeft(line, " \t")
+	if strings.HasPrefix(rest, "[pod/") {
+		_, line, _ = strings.Cut(rest, "] ")
+		rest = line
+	}
+	var at time.Time
+	for len(rest) >= len("2006-01-02T15:04:05Z") && rest[4] == '-' && rest[10] == 'T' {
+		word, after := cutWord(rest)
+		t := parseTime(word)
+		if t.IsZero() {
+			break
+		}
+		at, line, rest = t, after, after
+	}
+	if hasAnyPrefix(rest, "stderr F ", "stdout F ") {
+		line = rest[len("stderr F "):]
+	}
+	return line, at
+}
+
+// cutWord splits s at its first space or tab.
+func cutWord(s string) (word, rest string) {
+	if i := strings.IndexAny(s, " \t"); i >= 0 {
+		return s[:i], s[i+1:]
+	}
+	return s, ""
+}
+
+// textRecord reads a line that is not JSON. A time from its envelope, at,
+// outranks klog's own, which has neither year nor zone.
+func textRecord(line string, at, now time.Time) record {
+	line = strings.TrimSpace(line)
+	if r, ok := klogRecord(line, now); ok {
+		if !at.IsZero() {
+			r.time = at
+		}
+		return r
+	}
+	word, rest := cutWord(line)
+	if level, ok := levels[strings.ToUpper(word)]; ok && !at.IsZero() {
+		return consoleRecord(rest, at, level)
+	}
+	return record{time: at, level: Info, text: line, unframed: true}
+}
+
+var levels = map[string]Level{
+	"DEBUG": Debug, "INFO": Info, "WARN": Warning, "ERROR": Error, "FATAL": Error, "PANIC": Error, "DPANIC": Error,
+}
+
+var klogLevels = map[byte]Level{'I': Info, 'W': Warning, 'E': Error, 'F': Error}
+
+// klogRecord reads "I0102 15:04:05.000000 1 file.go:12] text", or what is left
+// of it when the start was cut off.
+func klogRecord(line string, now time.Time) (record, bool) {
+	header, text, ok := strings.Cut(line, "]")
+	file := strings.LastIndex(header, ".go:")
+	if !ok || file < 0 || len(header) > 120 || number(header[file+len(".go:"):], -1) < 0 || strings.ContainsAny(header, `{",`) {
+		return record{}, false
+	}
+	r := record{level: Info, program: ClusterAutoscaler, text: strings.TrimSpace(text)}
+	words := strings.Fields(header)
+	if len(words) < 4 {
+		return r, true
+	}
+	day, clock := words[len(words)-4], words[len(words)-3]
+	if level, ok := klogLevels[day[0]]; ok {
+		r.level, r.time = level, klogTime(day[1:]+" "+clock, now)
+	}
+	return r, true
+}
+
+// klogTime gives a time the latest year that does not put it well after now.
+func klogTime(stamp string, now time.Time) time.Time {
+	const slack = 7 * 24 * time.Hour // now may be set to before the end of the log
+	t, err := time.Parse("0102 15:04:05", stamp)
+	if err != nil {
+		return time.Time{}
+	}
+	// February 29 may lie eight years back.
+	for year := now.Year() + 1; year >= now.Year()-8; year-- {
+		if dated := t.AddDate(year, 0, 0); dated.Day() == t.Day() && !dated.After(now.Add(slack)) {
+			return storable(dated)
+		}
+	}
+	return time.Time{}
+}
+
+// consoleRecord reads what follows the level in Karpenter's console form: a
+// logger's name, the message, and the fields as JSON.
+func consoleRecord(rest string, at time.Time, level Level) record {
+	rest = strings.TrimSpace(rest)
+	if logger, after := cutWord(rest); hasAnyPrefix(logger, "controller", "webhook") {
+		rest = strings.TrimSpace(after)
+	}
+	r := record{time: at, level: level, program: Karpenter, text: rest}
+	if i := max(strings.LastIndex(rest, "\t{"), strings.LastIndex(rest, ` {"commit"`), strings.LastIndex(rest, `  {"`)); i >= 0 && json.Valid([]byte(rest[i:])) {
+		if j, ok := decodeRecord([]byte(rest[i:])); ok {
+			r.fields, r.text = j, strings.TrimSpace(rest[:i])+phrase(", ", j.Error)
+		}
+	}
+	return r
+}
+
+// fact returns what the record says, and sets its program if the framing did not.
+func (r *record) fact() (Fact, bool) {
+	if r.unframed {
+		return r.unframedFact()
+	}
+	read := autoscalerFact
+	if r.program == Karpenter {
+		read = karpenterFact
+	}
+	f, _, ok := read(r.text)
+	if !ok {
+		if r.level != Error {
+			return Fact{}, false
+		}
+		f = Fact{Kind: AutoscalerErr}
+	}
+	if r.fields != nil {
+		r.fields.fill(&f, r.text)
+	}
+	return f, true
+}
+
+// unframedFact accepts a line that starts as a known message does, so that a
+// file that merely quotes one is not taken for a log.
+func (r *record) unframedFact() (Fact, bool) {
+	if f, at, ok := autoscalerFact(r.text); ok && at == 0 {
+		r.program = ClusterAutoscaler
+		return f, true
+	}
+	r.program = Karpenter
+	f, at, ok := karpenterFact(r.text)
+	return f, ok && (at == 0 || hasAnyPrefix(r.text, "incompatible ", "no instance type "))
+}
+
+// continues reports whether line is more of the record's message. The clouds'
+// SDKs print errors over many lines, and klog gives those no header.
+func (r *record) continues(line string) bool {
+	if r.unframed || r.level == Info || r.level == Debug {
+		return false
+	}
+	return strings.Count(r.text, "{") > strings.Count(r.text, "}") ||
+		hasAnyPrefix(line, " ", "\t", "-----", "RESPONSE ", "ERROR CODE: ", "caused by: ") ||
+		(line == "{" && strings.HasSuffix(r.text, "-----"))
+}
+
+var secretRE = regexp.MustCompile(`(?i)((?:bearer|basic) +)[\w.~+/=-]{16,}|((?:password|passwd|secret|secret_?access_?key|api[_-]?key|token|sig|signature|credential|assertion)\\?"?(?:=|": ?|\\": ?)\\?"?)[^\s&"\\,;]+|(://)[^\s/@:]+:[^\s/@]+@|\beyJ[\w-]{8,}\.[\w.-]+|(Encoded authorization failure message: )[\w-]+`)
+
+// redact removes what looks like a credential: errors quote URLs and requests.
+func redact(text string) string {
+	if !containsAny(strings.ToLower(text), "bearer", "basic", "passw", "secret", "key", "token", "sig", "credential", "assertion", "@", "eyj", "encoded") {
+		return text
+	}
+	return secretRE.ReplaceAllString(text, "${1}${2}${3}${4}[redacted]")
+}

@@ -1,0 +1,123 @@
+package signal
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"time"
+)
+
+const (
+	// maxMessage bounds LogEntry.Message.
+	maxMessage = 2000
+	// Each kind of fact has a budget of its own, so that a thousand pending pods
+	// cannot push out the one line that holds the cloud's error.
+	maxEntriesPerKind = 5000
+	maxBytesPerKind   = 4 << 20
+)
+
+// store collapses repeats, and lets the oldest entries go when a kind is over its budget.
+type store struct {
+	shelves map[Kind]*shelf
+	added   int
+	dropped int
+}
+
+type shelf struct {
+	entries map[string]*stored
+	bytes   int
+}
+
+type stored struct {
+	LogEntry
+	key   string
+	order int // of arrival, to sort lines with the same time or none
+	bytes int
+}
+
+func byAge(a, b *stored) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.order, b.order)) }
+
+// add keeps e, whose fact was read from size bytes.
+func (s *store) add(e LogEntry, size int) {
+	sh := s.shelves[e.Kind]
+	if sh == nil {
+		sh = &shelf{entries: map[string]*stored{}}
+		s.shelves[e.Kind] = sh
+	}
+	s.added++
+	e.Message, e.First, e.Repeats = shorten(e.Message, maxMessage), e.Time, 1
+	next := &stored{LogEntry: e, key: identity(e), order: s.added, bytes: size}
+	if old := sh.entries[next.key]; old != nil {
+		first, repeats := earlier(old.First, e.Time), old.Repeats+1
+		if e.Time.Before(old.Time) { // exports often come newest first
+			next = old
+		}
+		next.First, next.Repeats = first, repeats
+		sh.bytes -= old.bytes
+	}
+	sh.entries[next.key] = next
+	sh.bytes += next.bytes
+	if len(sh.entries) > maxEntriesPerKind || sh.bytes > maxBytesPerKind {
+		s.dropped += sh.trim()
+	}
+}
+
+// trim drops the oldest quarter, so that sorting is rare, and returns how many went.
+func (sh *shelf) trim() int {
+	all := slices.SortedFunc(maps.Values(sh.entries), byAge)
+	oldest := all[:(len(all)+3)/4]
+	for _, e := range oldest {
+		delete(sh.entries, e.key)
+		sh.bytes -= e.bytes
+	}
+	return len(oldest)
+}
+
+// sorted returns the entries, oldest first. Errors that no pattern knows are kept
+// only beside other lines of their program: any klog or zap log has some.
+func (s *store) sorted() []LogEntry {
+	var all []*stored
+	seen := map[Program]bool{}
+	for kind, sh := range s.shelves {
+		for _, e := range sh.entries {
+			all = append(all, e)
+			seen[e.Program] = seen[e.Program] || kind != AutoscalerErr
+		}
+	}
+	slices.SortFunc(all, byAge)
+	var entries []LogEntry
+	for _, e := range all {
+		if seen[e.Program] {
+			entries = append(entries, e.LogEntry)
+		}
+	}
+	return entries
+}
+
+// earlier returns the earlier of two times, of which zero stands for none.
+func earlier(a, b time.Time) time.Time {
+	if a.IsZero() || (!b.IsZero() && b.Before(a)) {
+		return b
+	}
+	return a
+}
+
+var figuresRE = regexp.MustCompile(`[0-9a-f-]*[0-9][0-9a-f-]*`)
+
+// identity is the same for lines that say the same of the same objects, though
+// their durations, percentages and request ids differ.
+func identity(e LogEntry) string {
+	more := ""
+	switch {
+	case e.Cloud != nil:
+		more = e.Cloud.Code + e.Cloud.MachineType + e.Cloud.Zone
+	case e.Kind == AutoscalerErr || e.Kind == Halted:
+		more = figuresRE.ReplaceAllString(e.Message, "0")
+	case e.Kind == ScaleUpTimedOut || e.Kind == ScaleUpFinished:
+		more = e.Time.String() // each is an attempt of its own
+	}
+	return fmt.Sprint([]string{string(e.Program), e.Pod, e.Node, e.Pool, e.Claim, e.ProviderID, e.Zone, e.CapacityType, e.Detail, e.Flag, e.Value, more},
+		e.Causes, e.Pods, e.Nodes, e.MachineTypes, e.ScaleUps, e.Since.Unix(), e.Until.Unix())
+}
