@@ -1,0 +1,136 @@
+package snapshot
+
+import (
+	"iter"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// podChanges is how a fork's pods differ from those that were built.
+type podChanges struct {
+	gone  map[*Pod]bool // built pods that were removed or replaced
+	added []*Pod
+	byKey map[key]*Pod // nil for a removal
+	hosts map[string]*host
+}
+
+// Fork returns a copy that can be changed with Put, Remove and Bind. It costs as much as the changes made so far,
+// whatever the size of the cluster. A fork is not safe for concurrent use while it is being changed.
+func (s *Snapshot) Fork() *Snapshot {
+	fork := *s
+	fork.forked = true
+	fork.simulated = slices.Clip(s.simulated)
+	fork.changes = podChanges{
+		gone: cloneMap(s.changes.gone), added: slices.Clone(s.changes.added),
+		byKey: cloneMap(s.changes.byKey), hosts: cloneMap(s.changes.hosts),
+	}
+	return &fork
+}
+
+func cloneMap[K comparable, V any](m map[K]V) map[K]V {
+	if m == nil {
+		return map[K]V{}
+	}
+	return maps.Clone(m)
+}
+
+// Put adds a slim object to a fork, in place of any of the same name.
+func (s *Snapshot) Put(obj Object) {
+	s.mustBeFork()
+	switch o := obj.(type) {
+	case *Pod:
+		s.removePod(keyOf(o))
+		s.changes.byKey[keyOf(o)] = o
+		s.changes.added = append(s.changes.added, o)
+		if holdsNode(o) {
+			s.changes.hosts[o.NodeName] = newHost(append(slices.Clip(s.PodsOn(o.NodeName)), o))
+		}
+		return
+	case *Node:
+		s.forgetSimulated(o.Name)
+		if o.Simulated {
+			s.simulated = append(s.simulated, o)
+		}
+	}
+	KindOf(obj).API().table(s).put(obj)
+}
+
+// Remove takes an object out of a fork. A node's pods stay until they are removed too.
+func (s *Snapshot) Remove(obj Object) {
+	s.mustBeFork()
+	switch o := obj.(type) {
+	case *Pod:
+		s.removePod(keyOf(o))
+		return
+	case *Node:
+		s.forgetSimulated(o.Name)
+	}
+	KindOf(obj).API().table(s).remove(keyOf(obj))
+}
+
+// Bind puts a copy of the pod on a node of a fork, running and ready, and returns it.
+func (s *Snapshot) Bind(p *Pod, node string) *Pod {
+	bound := *p
+	bound.NodeName, bound.Phase, bound.Ready, bound.Started, bound.Status = node, corev1.PodRunning, true, s.Now, nil
+	if p.Status != nil && len(p.Status.ResourceClaimStatuses) > 0 {
+		bound.Status = &corev1.PodStatus{ResourceClaimStatuses: p.Status.ResourceClaimStatuses}
+	}
+	s.Put(&bound)
+	return &bound
+}
+
+// Simulated returns the nodes that this fork has made up, in the order they were put.
+func (s *Snapshot) Simulated() []*Node { return s.simulated }
+
+// PodsEdited reports whether a fork has put or removed any pod.
+func (s *Snapshot) PodsEdited() bool { return len(s.changes.byKey) > 0 }
+
+func (s *Snapshot) forgetSimulated(name string) {
+	if old := s.Node(name); old != nil && old.Simulated {
+		s.simulated = slices.DeleteFunc(slices.Clone(s.simulated), func(n *Node) bool { return n == old })
+	}
+}
+
+func (s *Snapshot) removePod(k key) {
+	old := s.Pod(k.namespace, k.name)
+	if old == nil {
+		return
+	}
+	isOld := func(p *Pod) bool { return p == old }
+	if _, put := s.changes.byKey[k]; put {
+		s.changes.added = slices.DeleteFunc(slices.Clone(s.changes.added), isOld)
+	} else {
+		s.changes.gone[old] = true
+	}
+	s.changes.byKey[k] = nil
+	if holdsNode(old) {
+		s.changes.hosts[old.NodeName] = newHost(slices.DeleteFunc(slices.Clone(s.PodsOn(old.NodeName)), isOld))
+	}
+}
+
+func (s *Snapshot) mustBeFork() {
+	if !s.forked {
+		panic("snapshot: only a fork can be changed")
+	}
+}
+
+// Objects yields every object, kind by kind, sorted.
+func (s *Snapshot) Objects() iter.Seq[Object] {
+	return func(yield func(Object) bool) {
+		for _, a := range apis {
+			if a.Kind != KindPod {
+				if !a.table(s).each(yield) {
+					return
+				}
+				continue
+			}
+			for p := range s.Pods() {
+				if !yield(p) {
+					return
+				}
+			}
+		}
+	}
+}

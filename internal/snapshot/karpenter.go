@@ -1,0 +1,157 @@
+package snapshot
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
+
+// These structs have the JSON shape of Karpenter's objects, with the fields of v1 and v1beta1 side by side,
+// so that both read and a patch made from them fits the object's own version.
+
+// A NodePool is a karpenter.sh NodePool.
+type NodePool struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              NodePoolSpec   `json:"spec"`
+	Status            NodePoolStatus `json:"status,omitzero"`
+}
+
+// NodePoolSpec is the spec of a NodePool.
+type NodePoolSpec struct {
+	Template   ClaimTemplate       `json:"template"`
+	Disruption Disruption          `json:"disruption,omitzero"`
+	Limits     corev1.ResourceList `json:"limits,omitempty"`
+	Weight     int                 `json:"weight,omitempty"`
+	// Replicas makes the pool static.
+	Replicas *int `json:"replicas,omitempty"`
+}
+
+// A ClaimTemplate is what a NodePool's claims are made from.
+type ClaimTemplate struct {
+	Metadata ClaimMetadata `json:"metadata,omitzero"`
+	Spec     ClaimSpec     `json:"spec"`
+}
+
+// ClaimMetadata is put on a NodePool's nodes.
+type ClaimMetadata struct {
+	Labels      map[string]string `json:"labels,omitempty"`
+	Annotations map[string]string `json:"annotations,omitempty"`
+}
+
+// ClaimSpec is the spec of a NodeClaim, or of a template for one.
+type ClaimSpec struct {
+	Requirements  []Requirement  `json:"requirements,omitempty"`
+	Taints        []corev1.Taint `json:"taints,omitempty"`
+	StartupTaints []corev1.Taint `json:"startupTaints,omitempty"`
+	NodeClassRef  ClassRef       `json:"nodeClassRef,omitzero"`
+	// ExpireAfter is a duration or "Never". In v1beta1 it is under Disruption.
+	ExpireAfter            string `json:"expireAfter,omitempty"`
+	TerminationGracePeriod string `json:"terminationGracePeriod,omitempty"`
+	// Kubelet is v1beta1's. In v1 it is in the node class.
+	Kubelet *Kubelet `json:"kubelet,omitempty"`
+	// Resources is set on claims only.
+	Resources corev1.ResourceRequirements `json:"resources,omitzero"`
+}
+
+// A Requirement restricts one node label.
+type Requirement struct {
+	Key       string                      `json:"key"`
+	Operator  corev1.NodeSelectorOperator `json:"operator"`
+	Values    []string                    `json:"values,omitempty"`
+	MinValues *int                        `json:"minValues,omitempty"`
+}
+
+// A ClassRef names a node class. v1beta1 has APIVersion in place of Group, and may have only a Name.
+type ClassRef struct {
+	Group      string `json:"group,omitempty"`
+	APIVersion string `json:"apiVersion,omitempty"`
+	Kind       string `json:"kind,omitempty"`
+	Name       string `json:"name"`
+}
+
+// Kubelet holds the kubelet settings that change a node's allocatable.
+type Kubelet struct {
+	MaxPods        *int              `json:"maxPods,omitempty"`
+	PodsPerCore    *int              `json:"podsPerCore,omitempty"`
+	KubeReserved   map[string]string `json:"kubeReserved,omitempty"`
+	SystemReserved map[string]string `json:"systemReserved,omitempty"`
+	EvictionHard   map[string]string `json:"evictionHard,omitempty"`
+}
+
+// Disruption says when a NodePool's nodes may go.
+type Disruption struct {
+	ConsolidationPolicy string `json:"consolidationPolicy,omitempty"`
+	// ConsolidateAfter is a duration or "Never".
+	ConsolidateAfter string `json:"consolidateAfter,omitempty"`
+	// ExpireAfter is v1beta1's.
+	ExpireAfter string `json:"expireAfter,omitempty"`
+	// Budgets is nil where the API server would add the default of 10%.
+	Budgets []NodeBudget `json:"budgets,omitzero"`
+}
+
+// A NodeBudget limits how many of a NodePool's nodes are disrupted at once.
+type NodeBudget struct {
+	// Nodes is a count or a percentage. The API has it as a string; a manifest may not.
+	Nodes    intstr.IntOrString `json:"nodes"`
+	Schedule string             `json:"schedule,omitempty"`
+	Duration string             `json:"duration,omitempty"`
+	Reasons  []string           `json:"reasons,omitempty"`
+}
+
+// NodePoolStatus is the status of a NodePool.
+type NodePoolStatus struct {
+	Resources  corev1.ResourceList `json:"resources,omitempty"`
+	Conditions []Condition         `json:"conditions,omitempty"`
+}
+
+// A NodeClaim is a karpenter.sh NodeClaim.
+type NodeClaim struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              ClaimSpec   `json:"spec"`
+	Status            ClaimStatus `json:"status,omitzero"`
+}
+
+// ClaimStatus is the status of a NodeClaim.
+type ClaimStatus struct {
+	NodeName         string              `json:"nodeName,omitempty"`
+	ProviderID       string              `json:"providerID,omitempty"`
+	Capacity         corev1.ResourceList `json:"capacity,omitempty"`
+	Allocatable      corev1.ResourceList `json:"allocatable,omitempty"`
+	LastPodEventTime time.Time           `json:"lastPodEventTime,omitzero"`
+	Conditions       []Condition         `json:"conditions,omitempty"`
+}
+
+// A NodeClass is any provider's node class. Its Kind says which.
+type NodeClass struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              ClassSpec   `json:"spec,omitzero"`
+	Status            ClassStatus `json:"status,omitzero"`
+}
+
+// ClassSpec is the part of a node class's spec that decides what its nodes hold.
+type ClassSpec struct {
+	Kubelet      *Kubelet `json:"kubelet,omitempty"`
+	MaxPods      *int     `json:"maxPods,omitempty"`
+	AMIFamily    string   `json:"amiFamily,omitempty"`
+	ImageFamily  string   `json:"imageFamily,omitempty"`
+	OSDiskSizeGB int      `json:"osDiskSizeGB,omitempty"`
+	VNETSubnetID string   `json:"vnetSubnetID,omitempty"`
+}
+
+// ClassStatus is the status of a node class.
+type ClassStatus struct {
+	Subnets    []Subnet    `json:"subnets,omitempty"`
+	Conditions []Condition `json:"conditions,omitempty"`
+}
+
+// A Subnet is one that a node class has resolved.
+type Subnet struct {
+	ID     string `json:"id,omitempty"`
+	Zone   string `json:"zone,omitempty"`
+	ZoneID string `json:"zoneID,omitempty"`
+}

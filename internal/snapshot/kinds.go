@@ -1,0 +1,231 @@
+package snapshot
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	eventsv1 "k8s.io/api/events/v1"
+	nodev1 "k8s.io/api/node/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// A Kind is a kind of object, spelt as the API spells it.
+type Kind string
+
+// The kinds that a snapshot holds.
+const (
+	KindPod                   Kind = "Pod"
+	KindNode                  Kind = "Node"
+	KindNamespace             Kind = "Namespace"
+	KindEvent                 Kind = "Event"
+	KindDeployment            Kind = "Deployment"
+	KindReplicaSet            Kind = "ReplicaSet"
+	KindStatefulSet           Kind = "StatefulSet"
+	KindDaemonSet             Kind = "DaemonSet"
+	KindJob                   Kind = "Job"
+	KindCronJob               Kind = "CronJob"
+	KindReplicationController Kind = "ReplicationController"
+	KindBudget                Kind = "PodDisruptionBudget"
+	KindQuota                 Kind = "ResourceQuota"
+	KindLimitRange            Kind = "LimitRange"
+	KindServiceAccount        Kind = "ServiceAccount"
+	KindConfigMap             Kind = "ConfigMap"
+	KindLease                 Kind = "Lease"
+	KindPriorityClass         Kind = "PriorityClass"
+	KindRuntimeClass          Kind = "RuntimeClass"
+	KindVolumeClaim           Kind = "PersistentVolumeClaim"
+	KindVolume                Kind = "PersistentVolume"
+	KindStorageClass          Kind = "StorageClass"
+	KindCSINode               Kind = "CSINode"
+	KindCSIDriver             Kind = "CSIDriver"
+	KindStorageCapacity       Kind = "CSIStorageCapacity"
+	KindVolumeAttachment      Kind = "VolumeAttachment"
+	KindResourceClaim         Kind = "ResourceClaim"
+	KindResourceClaimTemplate Kind = "ResourceClaimTemplate"
+	KindResourceSlice         Kind = "ResourceSlice"
+	KindDeviceClass           Kind = "DeviceClass"
+	KindNodePool              Kind = "NodePool"
+	KindNodeClaim             Kind = "NodeClaim"
+	KindEC2NodeClass          Kind = "EC2NodeClass"
+	KindAKSNodeClass          Kind = "AKSNodeClass"
+	KindAutoModeNodeClass     Kind = "NodeClass"
+	KindKwokNodeClass         Kind = "KWOKNodeClass"
+	KindPodMetrics            Kind = "PodMetrics"
+)
+
+// An API says where a kind is served and what it decodes into.
+type API struct {
+	Kind     Kind
+	Group    string
+	Resource string
+	// Versions lists those whose JSON decodes into New's type, the preferred first.
+	Versions   []string
+	Namespaced bool
+	// Custom is set for kinds that are not built in: they may not be served, and have no protobuf form.
+	Custom bool
+
+	wire  reflect.Type
+	table func(*Snapshot) anyTable
+}
+
+// New returns an empty object to decode into and hand to Builder.Add.
+func (a API) New() metav1.Object { return reflect.New(a.wire).Interface().(metav1.Object) }
+
+// GroupVersionKind returns the kind at its preferred version.
+func (a API) GroupVersionKind() schema.GroupVersionKind {
+	return schema.GroupVersionKind{Group: a.Group, Version: a.Versions[0], Kind: string(a.Kind)}
+}
+
+// FullName returns the name by which kubectl and RBAC know the resource: "nodes", "nodepools.karpenter.sh".
+func (a API) FullName() string { return strings.TrimSuffix(a.Resource+"."+a.Group, ".") }
+
+const (
+	namespaced  = true
+	clusterWide = false
+)
+
+// served declares a kind. path is "group/resource", or "resource" in the core group; versions defaults to v1.
+func served[Wire any](kind Kind, path string, inNamespace bool, table func(*Snapshot) anyTable, versions ...string) API {
+	group, resource, ok := strings.Cut(path, "/")
+	if !ok {
+		group, resource = "", path
+	}
+	if len(versions) == 0 {
+		versions = []string{"v1"}
+	}
+	wire := reflect.TypeFor[Wire]()
+	return API{
+		Kind: kind, Group: group, Resource: resource, Versions: versions, Namespaced: inNamespace,
+		Custom: !strings.HasPrefix(wire.PkgPath(), "k8s.io/"), wire: wire, table: table,
+	}
+}
+
+var apis = []API{
+	served[corev1.Namespace](KindNamespace, "namespaces", clusterWide, func(s *Snapshot) anyTable { return &s.Namespaces }),
+	served[corev1.Node](KindNode, "nodes", clusterWide, func(s *Snapshot) anyTable { return &s.Nodes }),
+	served[corev1.Pod](KindPod, "pods", namespaced, func(s *Snapshot) anyTable { return &s.pods }),
+	served[corev1.Event](KindEvent, "events", namespaced, func(s *Snapshot) anyTable { return &s.events }),
+	served[appsv1.Deployment](KindDeployment, "apps/deployments", namespaced, func(s *Snapshot) anyTable { return &s.Deployments }),
+	served[appsv1.ReplicaSet](KindReplicaSet, "apps/replicasets", namespaced, func(s *Snapshot) anyTable { return &s.ReplicaSets }),
+	served[appsv1.StatefulSet](KindStatefulSet, "apps/statefulsets", namespaced, func(s *Snapshot) anyTable { return &s.StatefulSets }),
+	served[appsv1.DaemonSet](KindDaemonSet, "apps/daemonsets", namespaced, func(s *Snapshot) anyTable { return &s.DaemonSets }),
+	served[batchv1.Job](KindJob, "batch/jobs", namespaced, func(s *Snapshot) anyTable { return &s.Jobs }),
+	served[batchv1.CronJob](KindCronJob, "batch/cronjobs", namespaced, func(s *Snapshot) anyTable { return &s.CronJobs }, "v1", "v1beta1"),
+	served[corev1.ReplicationController](KindReplicationController, "replicationcontrollers", namespaced, func(s *Snapshot) anyTable { return &s.ReplicationControllers }),
+	served[policyv1.PodDisruptionBudget](KindBudget, "policy/poddisruptionbudgets", namespaced, func(s *Snapshot) anyTable { return &s.Budgets }, "v1", "v1beta1"),
+	served[corev1.ResourceQuota](KindQuota, "resourcequotas", namespaced, func(s *Snapshot) anyTable { return &s.Quotas }),
+	served[corev1.LimitRange](KindLimitRange, "limitranges", namespaced, func(s *Snapshot) anyTable { return &s.LimitRanges }),
+	served[corev1.ServiceAccount](KindServiceAccount, "serviceaccounts", namespaced, func(s *Snapshot) anyTable { return &s.ServiceAccounts }),
+	served[corev1.ConfigMap](KindConfigMap, "configmaps", namespaced, func(s *Snapshot) anyTable { return &s.ConfigMaps }),
+	served[coordinationv1.Lease](KindLease, "coordination.k8s.io/leases", namespaced, func(s *Snapshot) anyTable { return &s.Leases }),
+	served[schedulingv1.PriorityClass](KindPriorityClass, "scheduling.k8s.io/priorityclasses", clusterWide, func(s *Snapshot) anyTable { return &s.PriorityClasses }),
+	served[nodev1.RuntimeClass](KindRuntimeClass, "node.k8s.io/runtimeclasses", clusterWide, func(s *Snapshot) anyTable { return &s.RuntimeClasses }, "v1", "v1beta1"),
+	served[corev1.PersistentVolumeClaim](KindVolumeClaim, "persistentvolumeclaims", namespaced, func(s *Snapshot) anyTable { return &s.VolumeClaims }),
+	served[corev1.PersistentVolume](KindVolume, "persistentvolumes", clusterWide, func(s *Snapshot) anyTable { return &s.Volumes }),
+	served[storagev1.StorageClass](KindStorageClass, "storage.k8s.io/storageclasses", clusterWide, func(s *Snapshot) anyTable { return &s.StorageClasses }),
+	served[storagev1.CSINode](KindCSINode, "storage.k8s.io/csinodes", clusterWide, func(s *Snapshot) anyTable { return &s.CSINodes }),
+	served[storagev1.CSIDriver](KindCSIDriver, "storage.k8s.io/csidrivers", clusterWide, func(s *Snapshot) anyTable { return &s.CSIDrivers }),
+	served[storagev1.CSIStorageCapacity](KindStorageCapacity, "storage.k8s.io/csistoragecapacities", namespaced, func(s *Snapshot) anyTable { return &s.StorageCapacities }, "v1", "v1beta1"),
+	served[storagev1.VolumeAttachment](KindVolumeAttachment, "storage.k8s.io/volumeattachments", clusterWide, func(s *Snapshot) anyTable { return &s.VolumeAttachments }),
+	served[resourcev1.ResourceClaim](KindResourceClaim, "resource.k8s.io/resourceclaims", namespaced, func(s *Snapshot) anyTable { return &s.ResourceClaims }, "v1", "v1beta2"),
+	served[resourcev1.ResourceClaimTemplate](KindResourceClaimTemplate, "resource.k8s.io/resourceclaimtemplates", namespaced, func(s *Snapshot) anyTable { return &s.ResourceClaimTemplates }, "v1", "v1beta2"),
+	served[resourcev1.ResourceSlice](KindResourceSlice, "resource.k8s.io/resourceslices", clusterWide, func(s *Snapshot) anyTable { return &s.ResourceSlices }, "v1", "v1beta2"),
+	served[resourcev1.DeviceClass](KindDeviceClass, "resource.k8s.io/deviceclasses", clusterWide, func(s *Snapshot) anyTable { return &s.DeviceClasses }, "v1", "v1beta2"),
+	served[NodePool](KindNodePool, "karpenter.sh/nodepools", clusterWide, func(s *Snapshot) anyTable { return &s.NodePools }, "v1", "v1beta1"),
+	served[NodeClaim](KindNodeClaim, "karpenter.sh/nodeclaims", clusterWide, func(s *Snapshot) anyTable { return &s.NodeClaims }, "v1", "v1beta1"),
+	served[NodeClass](KindEC2NodeClass, "karpenter.k8s.aws/ec2nodeclasses", clusterWide, func(s *Snapshot) anyTable { return &s.EC2NodeClasses }, "v1", "v1beta1"),
+	served[NodeClass](KindAKSNodeClass, "karpenter.azure.com/aksnodeclasses", clusterWide, func(s *Snapshot) anyTable { return &s.AKSNodeClasses }, "v1beta1", "v1alpha2", "v1"),
+	served[NodeClass](KindAutoModeNodeClass, "eks.amazonaws.com/nodeclasses", clusterWide, func(s *Snapshot) anyTable { return &s.AutoModeNodeClasses }),
+	served[NodeClass](KindKwokNodeClass, "karpenter.kwok.sh/kwoknodeclasses", clusterWide, func(s *Snapshot) anyTable { return &s.KwokNodeClasses }, "v1alpha1"),
+	served[PodMetrics](KindPodMetrics, "metrics.k8s.io/pods", namespaced, func(s *Snapshot) anyTable { return &s.PodMetrics }, "v1beta1"),
+}
+
+// newEvents is the other API that serves the same events.
+var newEvents = served[eventsv1.Event](KindEvent, "events.k8s.io/events", namespaced, nil, "v1", "v1beta1")
+
+var apiByKind, kindByWire = func() (map[Kind]API, map[reflect.Type]Kind) {
+	byKind, byWire := map[Kind]API{}, map[reflect.Type]Kind{newEvents.wire: KindEvent}
+	for _, a := range apis {
+		byKind[a.Kind], byWire[a.wire] = a, a.Kind
+	}
+	return byKind, byWire
+}()
+
+// APIs lists every kind that a snapshot holds.
+func APIs() []API { return slices.Clone(apis) }
+
+// API returns where the kind is served. For a kind that a snapshot does not hold, it is the zero API.
+func (k Kind) API() API { return apiByKind[k] }
+
+// FindAPI returns the API of an object with that apiVersion and kind, if a snapshot holds such objects.
+// An empty apiVersion stands for the preferred one. The caller checks the version against Versions.
+func FindAPI(apiVersion, kind string) (API, bool) {
+	a, ok := apiByKind[Kind(kind)]
+	group, _, grouped := strings.Cut(apiVersion, "/")
+	switch {
+	case !ok || apiVersion == "":
+		return a, ok
+	case !grouped:
+		return a, a.Group == ""
+	case a.Kind == KindEvent && group == newEvents.Group:
+		return newEvents, true
+	}
+	return a, a.Group == group
+}
+
+// KindOf returns the kind of an object, whether slim or as the API has it.
+func KindOf(obj Object) Kind {
+	switch o := obj.(type) {
+	case *Pod:
+		return KindPod
+	case *Node:
+		return KindNode
+	case *Event:
+		return KindEvent
+	case *Workload:
+		return o.Kind
+	case *NodeClass:
+		return Kind(o.Kind)
+	}
+	return kindByWire[reflect.TypeOf(obj).Elem()]
+}
+
+// A Ref names an object.
+type Ref struct {
+	Kind            Kind
+	Namespace, Name string
+}
+
+// RefOf returns the reference to obj.
+func RefOf(obj Object) Ref { return Ref{KindOf(obj), obj.GetNamespace(), obj.GetName()} }
+
+// String returns Kind/namespace/name, or Kind/name, as a report's evidence cites an object.
+func (r Ref) String() string {
+	if r.Namespace == "" {
+		return string(r.Kind) + "/" + r.Name
+	}
+	return string(r.Kind) + "/" + r.Namespace + "/" + r.Name
+}
+
+// Find returns the object that ref names.
+func (s *Snapshot) Find(ref Ref) (Object, bool) {
+	if ref.Kind == KindPod {
+		p := s.Pod(ref.Namespace, ref.Name)
+		return p, p != nil
+	}
+	a, ok := apiByKind[ref.Kind]
+	if !ok {
+		return nil, false
+	}
+	return a.table(s).find(key{ref.Namespace, ref.Name})
+}

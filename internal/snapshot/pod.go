@@ -1,0 +1,189 @@
+package snapshot
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/component-helpers/resource"
+)
+
+// PartialAnnotation marks an object that was rebuilt from `kubectl describe` text or from a bare message.
+// Fields that such text does not print, such as a pod's affinity, are then unknown rather than empty.
+// Its value is "describe" or "name" (nothing is known but the name).
+const PartialAnnotation = "why-pending/partial"
+
+// A Pod is a pod, slimmed.
+type Pod struct {
+	Meta
+	// Spec is shared by the pods of one template. Its own NodeName is empty.
+	Spec     *Spec
+	NodeName string
+	// Requests is what the pod takes on a node, one of "pods" included. It is Spec.Requests except during a resize.
+	Requests Resources
+	Phase    corev1.PodPhase
+	Ready    bool
+	// Started is status.startTime.
+	Started time.Time
+	// Status is nil for a pod that runs, is ready and has nothing else to tell.
+	Status *corev1.PodStatus
+}
+
+// NewPod slims a pod. It takes p over.
+func NewPod(p *corev1.Pod) *Pod { return (*interner)(nil).pod(p) }
+
+// Finished reports whether the pod has succeeded or failed, and so holds nothing.
+func (p *Pod) Finished() bool { return p.Phase == corev1.PodSucceeded || p.Phase == corev1.PodFailed }
+
+// Pending reports whether the pod's phase is Pending, bound or not.
+func (p *Pod) Pending() bool { return p.Phase == corev1.PodPending || p.Phase == "" }
+
+// Unscheduled reports whether the pod waits for a node.
+func (p *Pod) Unscheduled() bool { return p.NodeName == "" && !p.Finished() && !p.Terminating() }
+
+// Partial reports whether the pod was rebuilt from text that leaves fields out.
+func (p *Pod) Partial() bool { return p.Annotations[PartialAnnotation] != "" }
+
+// Mirror reports whether the pod stands for a static pod of the kubelet.
+func (p *Pod) Mirror() bool {
+	_, ok := p.Annotations[corev1.MirrorPodAnnotationKey]
+	return ok || p.Owner != nil && p.Owner.Kind == KindNode
+}
+
+// Daemon reports whether a DaemonSet controls the pod.
+func (p *Pod) Daemon() bool { return p.Owner != nil && p.Owner.Kind == KindDaemonSet }
+
+// Priority returns the pod's priority, 0 if it has none.
+func (p *Pod) Priority() int32 {
+	if p.Spec.Priority == nil {
+		return 0
+	}
+	return *p.Spec.Priority
+}
+
+// Nominated returns status.nominatedNodeName.
+func (p *Pod) Nominated() string {
+	if p.Status == nil {
+		return ""
+	}
+	return p.Status.NominatedNodeName
+}
+
+// Condition returns the pod's condition of that type, or nil. A pod that runs and is ready keeps none.
+func (p *Pod) Condition(t corev1.PodConditionType) *corev1.PodCondition {
+	if p.Status != nil {
+		for i := range p.Status.Conditions {
+			if p.Status.Conditions[i].Type == t {
+				return &p.Status.Conditions[i]
+			}
+		}
+	}
+	return nil
+}
+
+// Object returns the pod as the API would, less the fields that were dropped. It shares maps and slices with p.
+func (p *Pod) Object() *corev1.Pod {
+	out := &corev1.Pod{ObjectMeta: p.objectMeta(), Spec: p.Spec.PodSpec}
+	out.Spec.NodeName = p.NodeName
+	if p.Status != nil {
+		out.Status = *p.Status
+	} else if p.Ready {
+		out.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
+	}
+	out.Status.Phase, out.Status.StartTime = p.Phase, timeOrNil(p.Started)
+	return out
+}
+
+func (in *interner) pod(p *corev1.Pod) *Pod {
+	out := &Pod{Meta: in.meta(&p.ObjectMeta), NodeName: in.text(p.Spec.NodeName), Phase: corev1.PodPhase(in.text(string(p.Status.Phase))), Started: timeOf(p.Status.StartTime)}
+	for _, c := range p.Status.Conditions {
+		out.Ready = out.Ready || c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	}
+	resized := isResized(p)
+	if resized {
+		out.Requests = requestsOf(p, resource.PodResourcesOptions{UseStatusResources: true})
+	}
+	if resized || !out.Ready || hasNews(&p.Status) {
+		out.Status = slimStatus(&p.Status, resized)
+	}
+	if out.NodeName != "" && out.Daemon() && p.Spec.Affinity != nil {
+		// It only pins the pod to its node, and would keep each of a DaemonSet's pods from sharing the spec.
+		p.Spec.Affinity.NodeAffinity = nil
+	}
+	p.Spec.NodeName = ""
+	out.Spec = in.spec(&p.Spec)
+	if !resized {
+		out.Requests = out.Spec.Requests
+	}
+	return out
+}
+
+// isResized reports whether the kubelet has granted a bound pod other requests than its spec has.
+func isResized(p *corev1.Pod) bool {
+	if p.Spec.NodeName == "" {
+		return false
+	}
+	differs := func(containers []corev1.Container, statuses []corev1.ContainerStatus) bool {
+		for i := range statuses {
+			status := &statuses[i]
+			for j := range containers {
+				if c := &containers[j]; c.Name == status.Name && status.Resources != nil &&
+					(!sameAmounts(c.Resources.Requests, status.Resources.Requests) ||
+						status.AllocatedResources != nil && !sameAmounts(c.Resources.Requests, status.AllocatedResources)) {
+					return true
+				}
+			}
+		}
+		return false
+	}
+	return differs(p.Spec.Containers, p.Status.ContainerStatuses) || differs(p.Spec.InitContainers, p.Status.InitContainerStatuses)
+}
+
+func sameAmounts(a, b corev1.ResourceList) bool {
+	for name, q := range a {
+		if q.Cmp(b[name]) != 0 {
+			return false
+		}
+	}
+	return len(a) == len(b)
+}
+
+// hasNews reports whether the status of a ready pod tells anything that a rule reads.
+func hasNews(status *corev1.PodStatus) bool {
+	for i := range status.ContainerStatuses {
+		if last := status.ContainerStatuses[i].LastTerminationState.Terminated; last != nil && last.Reason == "OOMKilled" {
+			return true
+		}
+	}
+	for _, c := range status.Conditions {
+		if c.Type == corev1.DisruptionTarget {
+			return true
+		}
+	}
+	return len(status.ResourceClaimStatuses) > 0 || status.ExtendedResourceClaimStatus != nil
+}
+
+func slimStatus(status *corev1.PodStatus, resized bool) *corev1.PodStatus {
+	containers := func(all []corev1.ContainerStatus) []corev1.ContainerStatus {
+		for i, c := range all {
+			all[i] = corev1.ContainerStatus{
+				Name: c.Name, Image: c.Image, Ready: c.Ready, Started: c.Started, RestartCount: c.RestartCount,
+				State: c.State, LastTerminationState: c.LastTerminationState,
+			}
+			if resized {
+				all[i].Resources, all[i].AllocatedResources = c.Resources, c.AllocatedResources
+			}
+			for _, ended := range []*corev1.ContainerStateTerminated{c.State.Terminated, c.LastTerminationState.Terminated} {
+				if ended != nil {
+					// The message is the application's own output.
+					ended.ContainerID, ended.Message = "", ""
+				}
+			}
+		}
+		return all
+	}
+	return &corev1.PodStatus{
+		Reason: status.Reason, Message: status.Message, NominatedNodeName: status.NominatedNodeName, Conditions: status.Conditions,
+		InitContainerStatuses: containers(status.InitContainerStatuses), ContainerStatuses: containers(status.ContainerStatuses),
+		ResourceClaimStatuses: status.ResourceClaimStatuses, ExtendedResourceClaimStatus: status.ExtendedResourceClaimStatus,
+	}
+}

@@ -1,0 +1,254 @@
+package snapshot
+
+import (
+	"iter"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
+)
+
+// podIndex indexes the pods of a built snapshot. What few questions need is indexed on first use.
+type podIndex struct {
+	hosts       map[string]*host
+	unscheduled []*Pod
+	byOwner     func() map[Ref][]*Pod
+	byLabel     func() map[label][]*Pod
+	repellers   func() map[label][]repeller
+}
+
+// A host is the unfinished pods on one node.
+type host struct {
+	pods []*Pod
+	used func() Resources
+}
+
+// A label is one key and value. In an index of terms, the zero label stands for those that need no particular one.
+type label struct{ key, value string }
+
+// A repeller is one anti-affinity term and the bound pods of one namespace that carry it.
+type repeller struct {
+	term *Term
+	pods []*Pod
+}
+
+func newHost(pods []*Pod) *host {
+	return &host{pods, sync.OnceValue(func() Resources {
+		used := Resources{}
+		for _, p := range pods {
+			used.Add(p.Requests)
+		}
+		return used
+	})}
+}
+
+var emptyHost = newHost(nil)
+
+func holdsNode(p *Pod) bool { return p.NodeName != "" && !p.Finished() }
+
+func indexPods(pods []*Pod) *podIndex {
+	index := &podIndex{
+		hosts:     map[string]*host{},
+		byOwner:   sync.OnceValue(func() map[Ref][]*Pod { return indexOwners(pods) }),
+		byLabel:   sync.OnceValue(func() map[label][]*Pod { return indexLabels(pods) }),
+		repellers: sync.OnceValue(func() map[label][]repeller { return indexRepellers(pods) }),
+	}
+	byNode := map[string][]*Pod{}
+	for _, p := range pods {
+		if holdsNode(p) {
+			byNode[p.NodeName] = append(byNode[p.NodeName], p)
+		} else if p.Unscheduled() {
+			index.unscheduled = append(index.unscheduled, p)
+		}
+	}
+	for node, on := range byNode {
+		index.hosts[node] = newHost(on)
+	}
+	return index
+}
+
+func ownerOf(p *Pod) Ref {
+	if p.Owner == nil {
+		return Ref{}
+	}
+	return Ref{p.Owner.Kind, p.Namespace, p.Owner.Name}
+}
+
+func indexOwners(pods []*Pod) map[Ref][]*Pod {
+	byOwner := map[Ref][]*Pod{}
+	for _, p := range pods {
+		byOwner[ownerOf(p)] = append(byOwner[ownerOf(p)], p)
+	}
+	return byOwner
+}
+
+// indexLabels keeps each list in the order of pods, so by namespace.
+func indexLabels(pods []*Pod) map[label][]*Pod {
+	byLabel := map[label][]*Pod{}
+	for _, p := range pods {
+		for k, v := range p.Labels {
+			byLabel[label{k, v}] = append(byLabel[label{k, v}], p)
+		}
+	}
+	return byLabel
+}
+
+func indexRepellers(pods []*Pod) map[label][]repeller {
+	type group struct {
+		spec      *Spec
+		namespace string
+	}
+	var order []group
+	members := map[group][]*Pod{}
+	for _, p := range pods {
+		if g := (group{p.Spec, p.Namespace}); holdsNode(p) && len(p.Spec.Repels) > 0 {
+			if members[g] == nil {
+				order = append(order, g)
+			}
+			members[g] = append(members[g], p)
+		}
+	}
+	index := map[label][]repeller{}
+	for _, g := range order {
+		for i := range g.spec.Repels {
+			term := &g.spec.Repels[i]
+			// The rarest label so far keeps the lists short where many terms share a common one.
+			var under label
+			for j, l := range neededLabels(term.Pods) {
+				if j == 0 || len(index[l]) < len(index[under]) {
+					under = l
+				}
+			}
+			index[under] = append(index[under], repeller{term, members[g]})
+		}
+	}
+	return index
+}
+
+// neededLabels returns labels that every match of the selector has.
+func neededLabels(selector labels.Selector) []label {
+	requirements, _ := selector.Requirements()
+	var needed []label
+	for i := range requirements {
+		r := &requirements[i]
+		if op := r.Operator(); op == selection.Equals || op == selection.DoubleEquals || op == selection.In {
+			if values := r.ValuesUnsorted(); len(values) == 1 {
+				needed = append(needed, label{r.Key(), values[0]})
+			}
+		}
+	}
+	return needed
+}
+
+// Pod returns the pod of that name, or nil.
+func (s *Snapshot) Pod(namespace, name string) *Pod {
+	if p, ok := s.changes.byKey[key{namespace, name}]; ok {
+		return p
+	}
+	return s.pods.Get(namespace, name)
+}
+
+// current yields those of built that a fork has left alone and keep accepts, then those of its own that keep accepts.
+func (s *Snapshot) current(built []*Pod, keep func(*Pod) bool) iter.Seq[*Pod] {
+	return func(yield func(*Pod) bool) {
+		for _, p := range built {
+			if !s.changes.gone[p] && keep(p) && !yield(p) {
+				return
+			}
+		}
+		for _, p := range s.changes.added {
+			if keep(p) && !yield(p) {
+				return
+			}
+		}
+	}
+}
+
+// Pods yields every pod, finished ones too, by namespace and name. Those that a fork has put come last.
+func (s *Snapshot) Pods() iter.Seq[*Pod] {
+	return s.current(s.pods.All(), func(*Pod) bool { return true })
+}
+
+// PodsIn yields the pods of one namespace, in the order of Pods.
+func (s *Snapshot) PodsIn(namespace string) iter.Seq[*Pod] {
+	return s.current(s.pods.In(namespace), func(p *Pod) bool { return p.Namespace == namespace })
+}
+
+// Unscheduled returns the pods that wait for a node, in the order of Pods.
+func (s *Snapshot) Unscheduled() []*Pod {
+	if len(s.changes.byKey) == 0 {
+		return s.index.unscheduled
+	}
+	return slices.Collect(s.current(s.index.unscheduled, (*Pod).Unscheduled))
+}
+
+func (s *Snapshot) podsOwnedBy(owner Ref) []*Pod {
+	return slices.Collect(s.current(s.index.byOwner()[owner], func(p *Pod) bool { return ownerOf(p) == owner }))
+}
+
+func (s *Snapshot) host(node string) *host {
+	if h, ok := s.changes.hosts[node]; ok {
+		return h
+	}
+	if h, ok := s.index.hosts[node]; ok {
+		return h
+	}
+	return emptyHost
+}
+
+// PodsOn returns the pods that hold room on a node: terminating ones too, finished ones not.
+func (s *Snapshot) PodsOn(node string) []*Pod { return s.host(node).pods }
+
+// Used returns the sum of the requests of PodsOn, their number included.
+func (s *Snapshot) Used(node string) Resources { return s.host(node).used() }
+
+// PodsMatching yields the unfinished pods that a query selects, bound or not, in the order of Pods.
+func (s *Snapshot) PodsMatching(q PodQuery) iter.Seq[*Pod] {
+	candidates := s.pods.All()
+	if _, selectable := q.Selector.Requirements(); !selectable {
+		candidates = nil
+	}
+	for _, l := range neededLabels(q.Selector) {
+		if with := s.index.byLabel()[l]; len(with) < len(candidates) {
+			candidates = with
+		}
+	}
+	if q.Namespace != "" {
+		candidates = (&Table[*Pod]{sorted: candidates}).In(q.Namespace)
+	}
+	return s.current(candidates, func(p *Pod) bool {
+		return (q.Namespace == "" || p.Namespace == q.Namespace) && !p.Finished() && q.Selector.Matches(labels.Set(p.Labels))
+	})
+}
+
+// Repelling yields each bound pod that has a required anti-affinity term against pod, with that term, in no fixed order.
+func (s *Snapshot) Repelling(pod *Pod) iter.Seq2[*Pod, *Term] {
+	against := func(t *Term, home string) bool {
+		return s.Reaches(t, home, pod.Namespace) && t.Pods.Matches(labels.Set(pod.Labels))
+	}
+	return func(yield func(*Pod, *Term) bool) {
+		index := s.index.repellers()
+		candidates := slices.Clone(index[label{}])
+		for k, v := range pod.Labels {
+			candidates = append(candidates, index[label{k, v}]...)
+		}
+		for _, p := range s.changes.added {
+			for i := range p.Spec.Repels {
+				if holdsNode(p) {
+					candidates = append(candidates, repeller{&p.Spec.Repels[i], []*Pod{p}})
+				}
+			}
+		}
+		for _, r := range candidates {
+			if !against(r.term, r.pods[0].Namespace) {
+				continue
+			}
+			for _, p := range r.pods {
+				if !s.changes.gone[p] && !yield(p, r.term) {
+					return
+				}
+			}
+		}
+	}
+}
