@@ -1,0 +1,71 @@
+// Package change holds fixes as data. Each can be applied to a fork of a snapshot, to check it, and printed as a command.
+package change
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"example.com/why-pending/internal/snapshot"
+)
+
+// A Change is one way to remove a blocker.
+type Change struct {
+	// Summary is an imperative line without a full stop that names the object and the value. Tradeoff is a sentence or two.
+	Summary, Tradeoff string
+	// Steps is empty where only a person can decide; Summary is then all the advice.
+	Steps []Step
+	// Unchecked says why the result cannot be checked here, such as "the cloud's stock cannot be seen from the cluster".
+	Unchecked string
+	// LastResort keeps the change behind the others even if it alone checks out: it gives up a protection or data.
+	LastResort bool
+}
+
+// A Step is part of a Change. The steps of several changes can be combined: edits to one object become one patch.
+type Step interface{ apply(*Plan) error }
+
+// Pods edits the template that a pod was made from, and has the workload's pods replaced.
+// For a Job or a bare pod, whose spec is mostly fixed, the command re-creates the object.
+type Pods struct {
+	Of   *snapshot.Pod
+	Edit func(*corev1.PodTemplateSpec)
+}
+
+// Patch returns a step that edits an object. T is its type in the API, such as *appsv1.Deployment for a Workload,
+// *corev1.Pod for a Pod, or *snapshot.NodePool. edit gets a deep copy. The command is a merge patch made from the difference,
+// so a list that such a patch replaces must be one that the snapshot keeps whole.
+// A change to a workload's template or replicas is rolled out in the check.
+func Patch[T metav1.Object](obj snapshot.Object, edit func(T)) Step {
+	return patch{snapshot.RefOf(obj), func(o metav1.Object) { edit(o.(T)) }}
+}
+
+type patch struct {
+	ref  snapshot.Ref
+	edit func(metav1.Object)
+}
+
+// Kubectl runs kubectl. Args and Undo leave out "kubectl", the namespace and the connection flags, and are quoted for the shell.
+type Kubectl struct {
+	Namespace  string
+	Args, Undo []string
+	// Effect does to a fork what the command does to the cluster. Without one the change cannot be checked.
+	Effect func(fork *snapshot.Snapshot)
+}
+
+// Program runs another program, such as az, aws or gcloud. Args and Undo begin with its name, and are quoted for the shell.
+type Program struct {
+	Args, Undo []string
+	// Effect does to a fork what the command does to the cluster. Without one the change cannot be checked.
+	Effect func(fork *snapshot.Snapshot)
+}
+
+// ByHand is a step that has no command, because a name or a choice is missing, but whose effect can be checked.
+type ByHand struct {
+	Effect func(fork *snapshot.Snapshot)
+}
+
+// Advice returns a change that only a person can make.
+func Advice(summary, tradeoff string) Change { return Change{Summary: summary, Tradeoff: tradeoff} }
+
+// A Connection is the kubectl flags that chose the cluster and the user, such as "--context=prod".
+// Every kubectl command repeats them, so that it cannot hit another cluster.
+type Connection []string
