@@ -83,6 +83,15 @@ func ParseRefusal(message string) (Refusal, bool) {
 	return Refusal{}, false
 }
 
+// Causes returns Cause and then any other id left open. Admission refuses a scope
+// for want of a quota, where none is exceeded.
+func (r Refusal) Causes() []rules.ID {
+	if r.Kind == RefusedByScope {
+		return ids{r.Cause, rules.AdmissionDenied}
+	}
+	return ids{r.Cause}
+}
+
 func (r *Refusal) readResources() {
 	switch r.Kind {
 	case RefusedByQuota:

@@ -74,7 +74,7 @@ func classify(text string) (Classification, bool) {
 	}
 	refusal, refused := ParseRefusal(text)
 	if refused && refusal.Kind != RefusedOther {
-		return Classification{Program: Admission, Causes: ids{refusal.Cause}}, true
+		return Classification{Program: Admission, Causes: refusal.Causes()}, true
 	}
 	if provisioningRE.MatchString(text) && !strings.Contains(text, "schedule pod") {
 		return Classification{Program: VolumeController, Causes: ids{rules.PVCUnbound}}, true
@@ -89,7 +89,7 @@ func classify(text string) (Classification, bool) {
 		return Classification{Program: Scheduler, Causes: s.Causes()}, true
 	}
 	if refused {
-		return Classification{Program: Admission, Causes: ids{refusal.Cause}}, true
+		return Classification{Program: Admission, Causes: refusal.Causes()}, true
 	}
 	if e, ok := ParseCloudError(text); ok {
 		return Classification{Program: Cloud, Causes: e.Causes(), Fact: Fact{Kind: LaunchFailed, Causes: e.Causes(), Cloud: &e}}, true

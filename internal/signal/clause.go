@@ -30,7 +30,7 @@ var clauseRules = []clauseRule{
 	clauseFor(ClauseSpread, `constraint for topology spread(?:, key=([^\s,]+))?`, rules.TopologySpread),
 	clauseFor(ClauseAntiAffinity, `constraint for pod anti-affinity(?:, key=([^\s,]+))?`, rules.PodAntiAffinity),
 	clauseFor(ClauseAffinity, `constraint for pod affinity(?:, key=([^\s,]+))?`, rules.PodAffinity),
-	clauseFor(ClauseRequirement, `key ([^\s,]+), .* not in |incompatible requirements`, rules.NodeSelectorMismatch),
+	clauseFor(ClauseRequirement, `key ([^\s,]+), .* not in |incompatible requirements(?:, key ([^\s,]+))?`, rules.NodeSelectorMismatch),
 	clauseFor(ClauseMinValues, `minValues requirement is not met for (?:label\(s\) \(label\(s\)=)?\[?"?([\w./-]+)`, rules.NoInstanceType),
 	clauseFor(ClauseNoPools, `requirements filtered out all`, rules.NoInstanceType, rules.SKUNotAvailable, rules.CloudQuotaExceeded),
 	clauseFor(ClauseNoPools, `no (?:dynamic )?(?:nodepools|provisioners) found`, rules.NodePoolNotReady),

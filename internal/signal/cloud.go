@@ -176,10 +176,10 @@ func (e CloudError) describe(general string) string {
 	gist := general
 	switch {
 	case e.Cause == rules.LaunchFailed && (e.Action != "" || e.Policy != ""):
-		gist = cmp.Or(e.Action, "the request") + " is denied" + phrase(" by policy: ", e.Policy)
+		gist = cmp.Or(e.Action, "the request") + " is denied" + phrase(" by the ", e.Policy)
 	case general != "":
 	case e.Cause == rules.SubnetExhausted:
-		gist = "too few free addresses in the subnet" + phrase(" ", e.Subnet) + phrase(", ", e.CIDR)
+		gist = cmp.Or(phrase("subnet ", e.Subnet), "the subnet") + " has too few free addresses" + phrase(" in ", e.CIDR)
 	case e.Cause == rules.CloudQuotaExceeded:
 		gist = "the" + phrase(" ", e.Quota) + " quota" + phrase(" for ", e.MachineType) + phrase(" in ", e.Region) + " is used up" + e.figures()
 	default:

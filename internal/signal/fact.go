@@ -79,7 +79,7 @@ const (
 	NodeRemoving    Kind = "node-removing"      // Node or Nodes, Pods; Detail: the reason, such as Underutilized
 	NodeDeleted     Kind = "node-deleted"       // Node
 	NodeReplacing   Kind = "node-replacing"     // Detail: the reason for which a replacement is launched
-	NodeInterrupted Kind = "node-interrupted"   // Node, Claim; Detail: Spot, Rebalance or Maintenance
+	NodeInterrupted Kind = "node-interrupted"   // Node, Claim; Detail: Spot, Rebalance, Maintenance or Interruption
 	PodEvicted      Kind = "pod-evicted"        // Detail: the reason
 	DrainWaiting    Kind = "drain-waiting"      // Count of pods; healthy drains say it too
 	DrainFailed     Kind = "drain-failed"       // Node, Pod

@@ -32,6 +32,7 @@ var karpenterPatterns = []pattern{
 	says(PodUnschedulable, `(?P<clauses>\S+ resource usage of \S+ exceeds limit.*)`),
 	says(LaunchFailed, `(?:failed )?launching (?:nodeclaim|machine|node|instances?), (?P<cloud>.*)`),
 	says(LaunchFailed, `(?P<cloud>creating instance(?: failed)?, .*)`),
+	says(LaunchFailed, `(?P<cloud>insufficient capacity, .*)`),
 	says(OfferingUnavailable, `removing offering from offerings`, rules.SKUNotAvailable),
 	says(ClaimCreated, `created (?:nodeclaim|machine)$`, rules.ScaleUpInProgress),
 	says(ClaimLaunched, `launched (?:nodeclaim|machine|new instance)$`, rules.ScaleUpInProgress),

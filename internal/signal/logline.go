@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strings"
 	"time"
+
+	"example.com/why-pending/rules"
 )
 
 // record is one log line with its framing removed.
@@ -158,10 +160,27 @@ func (r *record) fact() (Fact, bool) {
 		}
 		f = Fact{Kind: AutoscalerErr}
 	}
+	if f.Kind == AutoscalerErr || f.Kind == Halted {
+		f = shortageIn(r.text, r.program, f)
+	}
 	if r.fields != nil {
 		r.fields.fill(&f, r.text)
 	}
 	return f, true
+}
+
+// shortageIn returns a failed launch if an error of any wording quotes a lack of
+// capacity, quota or addresses, which only a launch meets, and otherwise f.
+func shortageIn(text string, program Program, f Fact) Fact {
+	e, ok := ParseCloudError(text)
+	if !ok || e.Vague() || e.Cause == rules.LaunchFailed {
+		return f
+	}
+	f = Fact{Kind: ScaleUpFailed, Cloud: &e, Causes: e.Causes()}
+	if program == Karpenter {
+		f.Kind = LaunchFailed
+	}
+	return f
 }
 
 // unframedFact accepts a line that starts as a known message does, so that a

@@ -47,7 +47,7 @@ func ParseScheduling(message string) (Scheduling, bool) {
 	if containsAny(strings.ToLower(message), "failed to schedule pod, ", "trigger scale-up") {
 		return Scheduling{}, false
 	}
-	s := Scheduling{Total: -1, Truncated: strings.HasSuffix(message, "...") && !strings.HasSuffix(message, "pod...")}
+	s := Scheduling{Total: -1, Truncated: strings.HasSuffix(message, "...")}
 	message, post, _ := strings.Cut(message, "preemption: ")
 	s.readPreemption(post)
 	message = draNoiseRE.ReplaceAllString(message, "")
