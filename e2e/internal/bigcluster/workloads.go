@@ -3,6 +3,7 @@ package bigcluster
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -181,7 +182,7 @@ func (g *generator) fill(nodes []*node, total size, constrain func(*workload)) {
 	about := func(share float64) float64 { return share * (0.85 + 0.3*g.random.Float64()) }
 	for _, weight := range weights {
 		start := g.random.IntN(len(nodes))
-		for left := append(nodes[start:len(nodes):len(nodes)], nodes[:start]...); len(left) > 0 && !g.stopped; {
+		for left := slices.Concat(nodes[start:], nodes[:start]); len(left) > 0 && !g.stopped; {
 			replicas := min(len(left), pick(g, []int{1, 2, 2, 3, 3, 3, 6, 6, 9, 12, 30, 90}))
 			g.filler(left[:replicas], total.times(about(weight/sum), about(weight/sum)), constrain)
 			left = left[replicas:]

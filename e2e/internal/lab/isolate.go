@@ -69,10 +69,11 @@ func Isolated(t *testing.T) bool {
 
 // rerunArgs keeps the test binary's flags, and any choice of subtests, but runs only one test, once.
 func rerunArgs(test string, args []string) []string {
-	pattern := "^" + regexp.QuoteMeta(test) + "$"
+	top := "^" + regexp.QuoteMeta(test) + "$"
+	pattern := top
 	for _, arg := range args {
 		if _, subtests, ok := strings.Cut(arg, "/"); ok && strings.HasPrefix(arg, "-test.run=") {
-			pattern += "/" + subtests
+			pattern = top + "/" + subtests
 		}
 	}
 	args = slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return strings.HasPrefix(arg, "-test.testlogfile=") })
