@@ -49,6 +49,7 @@ func ReadLog(r io.Reader, now time.Time) (Log, error) {
 	lr := &logReader{
 		in:    bufio.NewReaderSize(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), 64<<10),
 		now:   now,
+		seen:  memo{},
 		store: store{shelves: map[Kind]*shelf{}},
 	}
 	err := lr.run()
@@ -65,6 +66,7 @@ type logReader struct {
 	now   time.Time
 	log   Log
 	store store
+	seen  memo
 	// pending is the last text record, which the next line may continue.
 	pending *record
 	// columns is the header of a CSV export, once one has been seen.
@@ -278,7 +280,7 @@ func (lr *logReader) object(j *jsonRecord, at time.Time) {
 		lr.recognize(at)
 		for _, e := range j.Payload.entries() {
 			e.Time = at
-			lr.store.add(e, len(e.Message)+64*len(e.Pods))
+			lr.store.add(e, len(e.Message))
 		}
 	case j.isLog():
 		r := j.record()
@@ -335,7 +337,7 @@ func (lr *logReader) flush() {
 func (lr *logReader) keep(r record) {
 	// The copy lets go of the line, which may be far longer.
 	r.text = strings.Clone(redact(strings.ToValidUTF8(shorten(r.text, maxText), "?")))
-	f, ok := r.fact()
+	f, ok := r.fact(lr.seen)
 	if !ok {
 		return
 	}

@@ -145,28 +145,51 @@ func consoleRecord(rest string, at time.Time, level Level) record {
 }
 
 // fact returns what the record says, and sets its program if the framing did not.
-func (r *record) fact() (Fact, bool) {
+func (r *record) fact(seen memo) (Fact, bool) {
 	if r.unframed {
 		return r.unframedFact()
 	}
-	read := autoscalerFact
-	if r.program == Karpenter {
-		read = karpenterFact
-	}
-	f, _, ok := read(r.text)
-	if !ok {
-		if r.level != Error {
-			return Fact{}, false
-		}
-		f = Fact{Kind: AutoscalerErr}
-	}
-	if f.Kind == AutoscalerErr || f.Kind == Halted {
-		f = shortageIn(r.text, r.program, f)
-	}
-	if r.fields != nil {
+	f := seen.fact(message{r.program, r.level, r.text})
+	if f.Kind != "" && r.fields != nil {
 		r.fields.fill(&f, r.text)
 	}
-	return f, true
+	return f, f.Kind != ""
+}
+
+type message struct {
+	program Program
+	level   Level
+	text    string
+}
+
+// memo holds what recent messages said, since every loop repeats most of the last.
+type memo map[message]Fact
+
+// fact returns what m says, which is zero if it says nothing.
+func (seen memo) fact(m message) Fact {
+	const maxMemo = 2048
+	f, ok := seen[m]
+	if ok {
+		return f
+	}
+	read := autoscalerFact
+	if m.program == Karpenter {
+		read = karpenterFact
+	}
+	if f, _, ok = read(m.text); !ok {
+		f = Fact{}
+		if m.level == Error {
+			f.Kind = AutoscalerErr
+		}
+	}
+	if f.Kind == AutoscalerErr || f.Kind == Halted {
+		f = shortageIn(m.text, m.program, f)
+	}
+	if len(seen) >= maxMemo {
+		clear(seen)
+	}
+	seen[m] = f
+	return f
 }
 
 // shortageIn returns a failed launch if an error of any wording quotes a lack of

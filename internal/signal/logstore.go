@@ -48,7 +48,8 @@ func (s *store) add(e LogEntry, size int) {
 	}
 	s.added++
 	e.Message, e.First, e.Repeats = shorten(e.Message, maxMessage), e.Time, 1
-	next := &stored{LogEntry: e, key: identity(e), order: s.added, bytes: size}
+	key := identity(e)
+	next := &stored{LogEntry: e, key: key, order: s.added, bytes: size + len(key)}
 	if old := sh.entries[next.key]; old != nil {
 		first, repeats := earlier(old.First, e.Time), old.Repeats+1
 		if e.Time.Before(old.Time) { // exports often come newest first
