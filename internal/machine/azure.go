@@ -117,7 +117,7 @@ func azureExcludes(t *Type) string {
 		return "it is a constrained-vCPU size"
 	case s.family == "DC" || s.family == "EC":
 		return "it is a confidential size"
-	case slices.Contains([]string{"NVas_v4", "NVs_v2", "NCCads_v5", "NGads_v1", "NGadms_v1"}, s.series()):
+	case slices.Contains([]string{"NVas_v4", "NCCads_v5", "NGads_v1", "NGadms_v1"}, s.series()):
 		return "the provider does not support its GPU"
 	case t.Name == "Standard_E64i_v3" || t.Name == "Standard_E64is_v3":
 		return "the provider leaves this isolated size out"

@@ -23,7 +23,7 @@ func Smallest(types []*Type, c Config, request Resources, near *Type) (*Type, bo
 		return nil, false
 	}
 	return slices.MinFunc(fitting, func(a, b *Type) int {
-		return cmp.Or(cmp.Compare(a.oddity(near), b.oddity(near)), cmp.Compare(a.bulk(), b.bulk()), byLikeness(a, b, near))
+		return cmp.Or(cmp.Compare(a.oddity(near), b.oddity(near)), cmp.Compare(a.bulkClass(), b.bulkClass()), byLikeness(a, b, near))
 	}), true
 }
 
@@ -34,12 +34,12 @@ func Alternatives(types []*Type, t *Type, n int) []*Type {
 	var fitting []*Type
 	for _, o := range types {
 		if o.Arch == t.Arch && o.VCPU >= t.VCPU && o.MemoryMiB >= t.MemoryMiB && o.GPUs >= t.GPUs &&
-			(o.GPUs > 0) == (t.GPUs > 0) && o.bulk() <= 2*t.bulk() && o.forSale() {
+			o.gpusStandInFor(t) && o.bulk() <= 2*t.bulk() && o.forSale() {
 			fitting = append(fitting, o)
 		}
 	}
 	slices.SortFunc(fitting, func(a, b *Type) int {
-		return cmp.Or(cmp.Compare(a.oddity(t), b.oddity(t)), cmp.Compare(a.bulk(), b.bulk()), byLikeness(a, b, t))
+		return cmp.Or(cmp.Compare(a.oddity(t), b.oddity(t)), cmp.Compare(a.bulkClass(), b.bulkClass()), byLikeness(a, b, t))
 	})
 	var nearest []*Type
 	seen := map[string]bool{t.Series(): true}
@@ -50,6 +50,14 @@ func Alternatives(types []*Type, t *Type, n int) []*Type {
 		}
 	}
 	return nearest
+}
+
+// gpusStandInFor reports whether neither type has GPUs, or t's are of other's maker and no older a generation.
+func (t *Type) gpusStandInFor(other *Type) bool {
+	if other.GPUs == 0 {
+		return t.GPUs == 0
+	}
+	return t.gpuMaker() == other.gpuMaker() && generation(t.Series()) >= generation(other.Series())
 }
 
 // Series returns the name less its size: Dds_v5, m6i or n2.
@@ -69,9 +77,17 @@ func (t *Type) Series() string {
 	}
 }
 
-// forSale is false if a file rules out every offering of the type.
+// retiredSeries are those of Azure that can no longer be launched. The catalog keeps them for old dumps.
+var retiredSeries = []string{"A", "H", "Hr", "Hm", "Hmr", "NC", "NCr", "NCs_v2", "NCrs_v2", "NDs", "NDrs", "NV", "NVs_v2"}
+
+// retired is false for a type that a file lists or a node runs on, whatever its series.
+func (t *Type) retired() bool {
+	return t.Cloud == Azure && t.Source == FromTable && len(t.Nodes) == 0 && slices.Contains(retiredSeries, t.Series())
+}
+
+// forSale is false if the type is retired or a file rules out every offering of it.
 func (t *Type) forSale() bool {
-	return len(t.Offerings) == 0 || slices.ContainsFunc(t.Offerings, func(o Offering) bool { return !o.Unavailable })
+	return len(t.Offerings) == 0 && !t.retired() || slices.ContainsFunc(t.Offerings, func(o Offering) bool { return !o.Unavailable })
 }
 
 // bulk stands in for a price: a vCPU costs about as much as 8 GiB, and a GPU as 16 vCPUs.
@@ -79,15 +95,22 @@ func (t *Type) bulk() float64 {
 	return float64(t.VCPU) + float64(t.MemoryMiB)/(8*1024) + 16*float64(t.GPUs)
 }
 
+// bulkClass makes equals of types within about a fifth of each other.
+func (t *Type) bulkClass() float64 { return math.Round(4 * math.Log2(t.bulk())) }
+
 // ordinarySeries matches the current general-purpose, compute and memory series.
-var ordinarySeries = regexp.MustCompile(`^([DE]p?a?l?d?s_v[4-6]|Fs_v2|Fa[lm]?s_v6|[cmr][5-8][iag]?|[ne]2|n2d|n4|c3d?|c4[ad]?|t2[ad])$`)
+var ordinarySeries = map[Cloud]*regexp.Regexp{
+	Azure: regexp.MustCompile(`^([DE]p?a?l?d?s_v[4-6]|Fs_v2|Fa[lm]?s_v6)$`),
+	AWS:   regexp.MustCompile(`^[cmr][5-8][iag]?$`),
+	GCP:   regexp.MustCompile(`^([ne]2|n2d|n4|c3d?|c4[ad]?|t2[ad])$`),
+}
 
 // oddity is 0 for a type that anyone may be told to use, or that is of near's series.
 func (t *Type) oddity(near *Type) int {
 	switch series := t.Series(); {
 	case strings.Contains(t.Name, "metal"), t.Cloud == Azure && parseAzureSize(t.Name).usable > 0, t.Cloud == GCP && t.sharedCore():
 		return 2
-	case t.Cloud == "", ordinarySeries.MatchString(series), near != nil && series == near.Series():
+	case t.Cloud == "", ordinarySeries[t.Cloud].MatchString(series), near != nil && series == near.Series():
 		return 0
 	}
 	return 1

@@ -28,7 +28,10 @@ const (
 	kwokPrefix     = "karpenter.kwok.sh/instance-"
 )
 
-const capacityTypeLabel = "karpenter.sh/capacity-type"
+const (
+	capacityTypeLabel = "karpenter.sh/capacity-type"
+	nodePoolLabel     = "karpenter.sh/nodepool"
+)
 
 // FlavorOf returns the flavor whose node class has this API group or apiVersion.
 func FlavorOf(group string) Flavor {
@@ -75,7 +78,7 @@ func (f Flavor) Platform() Platform {
 
 var coreLabels = []string{
 	corev1.LabelTopologyZone, corev1.LabelTopologyRegion, corev1.LabelInstanceTypeStable, corev1.LabelArchStable,
-	corev1.LabelOSStable, corev1.LabelWindowsBuild, capacityTypeLabel, "karpenter.sh/nodepool",
+	corev1.LabelOSStable, corev1.LabelWindowsBuild, capacityTypeLabel, nodePoolLabel,
 }
 
 var ec2Labels = []string{
@@ -141,6 +144,8 @@ func (f Flavor) Excludes(t *Type) string {
 	switch {
 	case f.Cloud() != "" && t.Cloud != f.Cloud():
 		return "it is a type of another cloud"
+	case f.Cloud() != "" && t.retired():
+		return "the cloud has retired it"
 	case f == KarpenterAzure:
 		return azureExcludes(t)
 	case f == KarpenterAWS, f == KarpenterAutoMode:

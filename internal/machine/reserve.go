@@ -43,8 +43,11 @@ func kernelMemory(p Platform, nominalMiB int64, arch string) int64 {
 			nominalMiB -= 64 // Graviton sets this aside
 		}
 		return (nominalMiB - int64(math.Ceil(float64(nominalMiB)*vmOverhead))) * mib
+	case PlatformNAP:
+		whole := nominalMiB / 1024 * gib
+		return whole - int64(math.Ceil(float64(whole)*vmOverhead))
 	case PlatformEKS:
-		return nominalMiB * 96 / 100 * mib
+		return nominalMiB * 96 / 100 * mib // real nodes show 93% to 98%
 	case PlatformAKS, PlatformAKSBefore129, PlatformGKE, PlatformGKESince137:
 		return (nominalMiB - linuxShare(nominalMiB)) * mib
 	default:

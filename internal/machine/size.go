@@ -182,17 +182,29 @@ func (t *Type) memory(p Platform) int64 {
 	switch {
 	case len(t.Overhead) > 0 || p == PlatformKwok:
 		return nominal * mib
-	case p == PlatformNAP:
-		whole := nominal / 1024 * gib
-		return whole - int64(math.Ceil(float64(whole)*vmOverhead))
 	}
-	// Karpenter on AWS, too, remembers the memory of a type's nodes.
-	for _, n := range t.Nodes {
-		if !n.Claim {
-			return n.Capacity[corev1.ResourceMemory]
+	for _, claim := range []bool{false, true} {
+		for _, n := range t.Nodes {
+			if n.Claim == claim && n.showsMemoryFor(p) {
+				return n.Capacity[corev1.ResourceMemory]
+			}
 		}
 	}
 	return kernelMemory(p, nominal, t.Arch)
+}
+
+// showsMemoryFor reports whether n's memory is the figure that p would go by.
+// Karpenter on AWS remembers the memory of its own nodes; on Azure it keeps to
+// its estimate, which a claim shows.
+func (n Node) showsMemoryFor(p Platform) bool {
+	switch p {
+	case PlatformNAP:
+		return n.Claim
+	case PlatformKarpenterAWS:
+		return n.Claim || n.Labels[nodePoolLabel] != ""
+	default:
+		return !n.Claim
+	}
 }
 
 func (t *Type) pods(c Config) int {
