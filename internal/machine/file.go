@@ -134,7 +134,7 @@ func parseDocument(doc json.RawMessage) (*File, error) {
 	if json.Unmarshal(doc, &wrapper) != nil {
 		return nil, errFormat
 	}
-	if wrapper.Kind == FileKind || wrapper.Kind == "" && wrapper.Types != nil {
+	if wrapper.Kind == FileKind || wrapper.Types != nil {
 		return parseOwn(doc)
 	}
 	if list := cmp.Or(wrapper.InstanceTypes, wrapper.InstanceTypeOfferings, wrapper.Value, wrapper.Items); list != nil {
@@ -149,6 +149,9 @@ func parseOwn(doc json.RawMessage) (*File, error) {
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&f); err != nil {
 		return nil, fmt.Errorf("%s: %w", FileKind, plain(err))
+	}
+	if f.Kind != "" && f.Kind != FileKind {
+		return nil, fmt.Errorf("kind is %q: want %s", f.Kind, FileKind)
 	}
 	return &f, nil
 }

@@ -28,8 +28,13 @@ var kwokSize = regexp.MustCompile(`^\w+\.(nano|micro|small|medium|large|\d*xlarg
 
 func (r *kwokRecord) types() ([]Type, error) {
 	cpu, memory := r.Resources.Cpu(), r.Resources.Memory()
-	if r.Name == "" || cpu.Sign() <= 0 || memory.Sign() <= 0 {
+	_, hasCPU := r.Resources[corev1.ResourceCPU]
+	_, hasMemory := r.Resources[corev1.ResourceMemory]
+	if r.Name == "" || !hasCPU || !hasMemory {
 		return nil, fmt.Errorf("kwok instance type %q needs a name, resources.cpu and resources.memory", r.Name)
+	}
+	if cpu.IsZero() || memory.IsZero() {
+		return nil, nil // the provider's own example has such types, and can launch none of them
 	}
 	size, family := cpu.String(), string([]rune(r.Name)[0])
 	if match := kwokSize.FindStringSubmatch(r.Name); match != nil {

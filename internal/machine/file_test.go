@@ -82,6 +82,7 @@ func TestParseNamesTheCause(t *testing.T) {
 		`{"kind":"List","items":[{"a":1}]}`:    "not a list of machine types",
 		`[{"guestCpus":2,`:                     "cut short",
 		"[\n{},,\n]":                           "line 2",
+		"kind: Catalog\ntypes: []":             "want MachineCatalog",
 		"types: [{name: x}]":                   `"x": it is not in the embedded catalog`,
 		"types: [{name: x, cpus: 2}]":          `unknown field "cpus"`,
 		"types: [{name: x, vcpu: two}]":        "vcpu: want a whole number, got string",
@@ -98,7 +99,8 @@ func TestParseNamesTheCause(t *testing.T) {
 }
 
 const kwokTypes = `[{"name":"m.xlarge","architecture":"amd64","resources":{"cpu":"4","memory":"16Gi"},"offerings":[{"Price":0.2,"Requirements":[
-	{"key":"karpenter.sh/capacity-type","operator":"In","values":["spot"]},{"key":"topology.kubernetes.io/zone","operator":"In","values":["a"]}]}]}]`
+	{"key":"karpenter.sh/capacity-type","operator":"In","values":["spot"]},{"key":"topology.kubernetes.io/zone","operator":"In","values":["a"]}]}]},
+	{"name":"t.nano","resources":{"cpu":"1","memory":"0"},"offerings":[]}]`
 
 func TestKwokFileIsCompleteAndExact(t *testing.T) {
 	c := New(parse(t, kwokTypes))

@@ -179,8 +179,7 @@ func gpuResource(maker string) corev1.ResourceName {
 // memory returns the bytes that the kernel sees, or that Karpenter expects it to.
 func (t *Type) memory(p Platform) int64 {
 	nominal := int64(t.MemoryMiB)
-	switch {
-	case len(t.Overhead) > 0 || p == PlatformKwok:
+	if len(t.Overhead) > 0 || p == PlatformKwok {
 		return nominal * mib
 	}
 	for _, claim := range []bool{false, true} {
