@@ -31,6 +31,14 @@ const (
 	DynamicResources
 )
 
+var filterNames = [...]string{
+	"NodeUnschedulable", "TaintToleration", "NodeAffinity", "NodePorts", "NodeResourcesFit", "VolumeRestrictions",
+	"NodeVolumeLimits", "VolumeBinding", "VolumeZone", "PodTopologySpread", "InterPodAffinity", "DynamicResources",
+}
+
+// String returns the plugin's name in a scheduler profile.
+func (f Filter) String() string { return filterNames[f] }
+
 // Cordoned is a node with spec.unschedulable. The taint that mirrors it is not reported as well.
 type Cordoned struct{}
 
@@ -126,6 +134,8 @@ type Spread struct {
 	Min, Self int
 	// Counts returns the pods in each domain, empty domains too.
 	Counts func() map[string]int
+	// Known is set if every node, and every pod that counts, was read. Otherwise the counts may be too low.
+	Known bool
 }
 
 // NoPeer is required pod affinity that the node's domain does not meet.
@@ -150,6 +160,10 @@ type Repelled struct {
 type NoDevice struct {
 	Claims    []string
 	Elsewhere bool
+	// Unknown is set for a new node of a machine type that no node has: it may yet have the devices, but nothing says so.
+	Unknown bool
+	// Error is set if the claims could not be evaluated, as when a selector reads an attribute that a device lacks.
+	Error string
 }
 
 // Filter implements Failure.

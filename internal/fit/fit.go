@@ -2,9 +2,15 @@
 // and returns every reason as data.
 package fit
 
-import "example.com/why-pending/internal/snapshot"
+import (
+	"slices"
 
-// A Check tests one pod against nodes. It is valid until its snapshot is changed.
+	corev1 "k8s.io/api/core/v1"
+
+	"example.com/why-pending/internal/snapshot"
+)
+
+// A Check tests one pod against nodes. It is valid until its snapshot is changed, and is safe for concurrent use.
 type Check struct {
 	// Refusals stop the pod on every node.
 	Refusals []Refusal
@@ -12,61 +18,169 @@ type Check struct {
 	// While it is not empty, a fit proves nothing; a failure still holds.
 	Unread []Unread
 
-	s   *snapshot.Snapshot
-	pod *snapshot.Pod
-}
-
-// A Refusal is a reason why no node is even tried.
-type Refusal struct {
-	Why RefusalReason
-	// Object is the claim, or the DeviceClass, concerned. It need not exist.
-	Object snapshot.Ref
-}
-
-// A RefusalReason is a kind of Refusal.
-type RefusalReason int
-
-// The reasons.
-const (
-	ClaimMissing         RefusalReason = iota // a PersistentVolumeClaim does not exist, or an ephemeral one is not the pod's
-	ClaimDeleting                             // it is being deleted
-	ClaimLost                                 // it is bound to a volume that does not exist
-	ClaimUnbound                              // it is unbound and does not wait for a consumer
-	ResourceClaimMissing                      // a ResourceClaim does not exist, is being deleted, or was not made from its template
-	ResourceClaimInUse                        // it cannot be reserved for another pod
-	DeviceClassMissing                        // it asks for a DeviceClass that does not exist
-)
-
-// Unread is evidence that a filter lacked.
-type Unread struct {
-	Filter Filter
-	Kind   snapshot.Kind
-	// Query is set if Kind is Pod and selecting these would do.
-	Query *snapshot.PodQuery
+	s     *snapshot.Snapshot
+	pod   *snapshot.Pod
+	shape *shape
+	// own is the pod as the snapshot has it, if it holds a node there.
+	own *snapshot.Pod
+	// nominated has, by node, the pods that were promised it and that this pod does not outrank.
+	nominated map[string][]*snapshot.Pod
+	spreads   []*spread
+	peers     peers
+	storage   *storage
+	devices   *devices
 }
 
 // Prepare does the work that is the same for every node. The pod's own place in s, if it has one, is ignored.
-func Prepare(s *snapshot.Snapshot, pod *snapshot.Pod) *Check { return &Check{s: s, pod: pod} }
+//
+// A pod that the cluster does not have, such as one made from a template, is given the claims that controllers
+// would make for it: those of its StatefulSet, of its ephemeral volumes and of its ResourceClaimTemplates.
+func Prepare(s *snapshot.Snapshot, pod *snapshot.Pod) *Check {
+	c := newCheck(s, pod)
+	c.nominated = nominatedAhead(s, pod)
+	c.prepareStorage()
+	c.prepareSpreads()
+	c.preparePeers()
+	c.prepareDevices()
+	return c
+}
+
+func newCheck(s *snapshot.Snapshot, pod *snapshot.Pod) *Check {
+	c := &Check{s: s, pod: pod, shape: shapeOf(s, pod.Spec)}
+	if own := s.Pod(pod.Namespace, pod.Name); own != nil && holdsNode(own) {
+		c.own = own
+	}
+	return c
+}
 
 // Node returns every reason why the pod does not fit a node of the snapshot, in the scheduler's order.
 // Unless Snapshot.KnowsPodsOn(node), the node may have less room than this assumes.
-func (c *Check) Node(node *snapshot.Node) []Failure { return nil }
+// The result may share slices with other results.
+func (c *Check) Node(node *snapshot.Node) []Failure {
+	t := trial{node: node, guests: c.nominated[node.Name]}
+	c.run(&t)
+	return t.failures
+}
 
 // Fits reports whether there is no refusal and Node would return nothing. It is much cheaper.
-func (c *Check) Fits(node *snapshot.Node) bool { return len(c.Node(node)) == 0 }
+func (c *Check) Fits(node *snapshot.Node) bool {
+	t := trial{node: node, guests: c.nominated[node.Name], quick: true}
+	return len(c.Refusals) == 0 && c.run(&t)
+}
 
 // Fresh is Node for a new node that is not in the snapshot and holds only the given pods. Its hostname is a new domain,
 // and so is any other label value that no node has yet.
-func (c *Check) Fresh(node *snapshot.Node, pods []*snapshot.Pod) []Failure { return nil }
+//
+// A new node, like a simulated one, has no CSINode and so no limit on volumes. It has the devices of a real node of its
+// machine type, all free; with no such node, a claim that needs a device of its own fails as NoDevice with Unknown set.
+func (c *Check) Fresh(node *snapshot.Node, pods []*snapshot.Pod) []Failure {
+	t := trial{node: node, guests: pods, fresh: true, settled: true}
+	c.run(&t)
+	return t.failures
+}
 
 // Assume binds a pod to a node of a fork as the scheduler would: its unbound claims get volumes there,
 // and its resource claims devices. It returns the bound pod.
 func Assume(fork *snapshot.Snapshot, pod *snapshot.Pod, node *snapshot.Node) *snapshot.Pod {
-	return fork.Bind(pod, node.Name)
+	c := newCheck(fork, pod)
+	c.prepareStorage()
+	c.prepareDevices()
+	c.assumeVolumes(node)
+	return fork.Bind(c.assumeDevices(node), node.Name)
 }
 
-// Daemons returns the pods that the DaemonSets would put on a new node.
-func Daemons(s *snapshot.Snapshot, node *snapshot.Node) []*snapshot.Pod { return nil }
+// A trial is one pod on one node.
+type trial struct {
+	node *snapshot.Node
+	// guests are on the node though the snapshot does not bind them there: nominated pods, or those of a fresh node.
+	guests []*snapshot.Pod
+	// settled is set if the guests are sure to run, so that they may satisfy the pod's affinity.
+	settled bool
+	fresh   bool
+	// quick stops at the first failure, and records none.
+	quick    bool
+	failures []Failure
+}
 
-// Describe returns a failure in a few words: "taint dedicated=payments:NoSchedule", "memory (needs 16Gi, 9.2Gi free)".
-func Describe(f Failure) string { return "" }
+// run applies the filters. Each returns whether to go on, so in a quick trial the result is whether the pod fits.
+func (c *Check) run(t *trial) bool {
+	return c.checkTaints(t) && c.checkLabels(t) && c.checkPorts(t) && c.checkResources(t) &&
+		c.checkStorage(t) && c.checkSpreads(t) && c.checkPeers(t) && c.checkDevices(t)
+}
+
+// fail records a failure and returns whether to go on. It is generic so that a quick trial allocates nothing.
+func fail[F Failure](t *trial, f F) bool {
+	if !t.quick {
+		t.failures = append(t.failures, f)
+	}
+	return !t.quick
+}
+
+// newHost is the hostname domain of a fresh node. No label can have this value.
+const newHost = "(new node)"
+
+// domain returns the node's value of a topology key.
+func (t *trial) domain(key string) (string, bool) {
+	if t.fresh && key == corev1.LabelHostname {
+		return newHost, true
+	}
+	value, ok := t.node.Labels[key]
+	return value, ok
+}
+
+// imagined reports whether the node does not exist, so that no other object describes it.
+func (t *trial) imagined() bool { return t.fresh || t.node.Simulated }
+
+// neighbours returns the other pods on the node, guests included.
+func (c *Check) neighbours(t *trial) []*snapshot.Pod {
+	if t.fresh {
+		return t.guests
+	}
+	pods := c.s.PodsOn(t.node.Name)
+	if len(t.guests) == 0 && !c.ownPlace(t) {
+		return pods
+	}
+	return slices.DeleteFunc(slices.Concat(pods, t.guests), func(p *snapshot.Pod) bool { return p == c.own })
+}
+
+func (c *Check) ownPlace(t *trial) bool {
+	return c.own != nil && !t.fresh && c.own.NodeName == t.node.Name
+}
+
+// exists reports whether the cluster has the pod, so that controllers have had their chance to make its claims.
+func (c *Check) exists() bool {
+	built := c.s.Built().Pod(c.pod.Namespace, c.pod.Name)
+	return built != nil && built.UID == c.pod.UID && built.Created.Equal(c.pod.Created)
+}
+
+func holdsNode(p *snapshot.Pod) bool { return p.NodeName != "" && !p.Finished() }
+
+func samePod(a, b *snapshot.Pod) bool { return a.Name == b.Name && a.Namespace == b.Namespace }
+
+// since reports whether the cluster has what came with a minor version. One of unknown version is taken to be new.
+func since(s *snapshot.Snapshot, minor int) bool {
+	have := s.Minor()
+	return have == 0 || have >= minor
+}
+
+func nominatedAhead(s *snapshot.Snapshot, pod *snapshot.Pod) map[string][]*snapshot.Pod {
+	type key struct{}
+	built := snapshot.Memo(s, key{}, func(built *snapshot.Snapshot) []*snapshot.Pod {
+		return slices.DeleteFunc(slices.Clone(built.Unscheduled()), func(p *snapshot.Pod) bool { return p.Nominated() == "" })
+	})
+	var byNode map[string][]*snapshot.Pod
+	for _, pods := range [...][]*snapshot.Pod{built, s.PodsPut()} {
+		for _, p := range pods {
+			node := p.Nominated()
+			if node == "" || !p.Unscheduled() || p.Priority() < pod.Priority() || samePod(p, pod) ||
+				s.Pod(p.Namespace, p.Name) != p || slices.Contains(byNode[node], p) {
+				continue
+			}
+			if byNode == nil {
+				byNode = map[string][]*snapshot.Pod{}
+			}
+			byNode[node] = append(byNode[node], p)
+		}
+	}
+	return byNode
+}

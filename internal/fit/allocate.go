@@ -1,0 +1,190 @@
+package fit
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/dynamic-resource-allocation/cel"
+	"k8s.io/dynamic-resource-allocation/structured"
+	"k8s.io/klog/v2"
+
+	"example.com/why-pending/internal/snapshot"
+)
+
+// allocationTimeout is the scheduler's own limit on the search for one node's devices.
+const allocationTimeout = 10 * time.Second
+
+// selectors compiles CEL. Setting it up is slow, so that waits for the first claim.
+var selectors = sync.OnceValue(func() *cel.Cache { return cel.NewCache(256, cel.Features{EnableConsumableCapacity: true}) })
+
+// A stock is the cluster's devices, and which are taken.
+type stock struct {
+	s *snapshot.Snapshot
+	shelves
+	taken func() structured.AllocatedState
+}
+
+// shelves index the ResourceSlices, so that allocating on a node looks at only those that it may use.
+type shelves struct {
+	// local has, by node, every slice of each pool that has one on the node.
+	local map[string][]*resourcev1.ResourceSlice
+	// shared has the pools that are not wholly tied to nodes by name.
+	shared []*resourcev1.ResourceSlice
+}
+
+func shelve(s *snapshot.Snapshot) shelves {
+	type poolID struct{ driver, name string }
+	pools := map[poolID][]*resourcev1.ResourceSlice{}
+	var order []poolID
+	for _, slice := range s.ResourceSlices.All() {
+		id := poolID{slice.Spec.Driver, slice.Spec.Pool.Name}
+		if pools[id] == nil {
+			order = append(order, id)
+		}
+		pools[id] = append(pools[id], slice)
+	}
+	sh := shelves{local: map[string][]*resourcev1.ResourceSlice{}}
+	for _, id := range order {
+		nodes := sets.New[string]()
+		for _, slice := range pools[id] {
+			nodes.Insert(*cmp.Or(slice.Spec.NodeName, new("")))
+		}
+		if nodes.Has("") {
+			sh.shared = append(sh.shared, pools[id]...)
+			continue
+		}
+		for node := range nodes {
+			sh.local[node] = append(sh.local[node], pools[id]...)
+		}
+	}
+	return sh
+}
+
+func (c *Check) newStock() *stock {
+	st := &stock{s: c.s}
+	if c.s.ResourceSlices.Edited() {
+		st.shelves = shelve(c.s)
+	} else {
+		type key struct{}
+		st.shelves = snapshot.Memo(c.s, key{}, shelve)
+	}
+	st.taken = sync.OnceValue(c.takenDevices)
+	return st
+}
+
+func (c *Check) takenDevices() structured.AllocatedState {
+	state := structured.AllocatedState{
+		AllocatedDevices: sets.New[structured.DeviceID](), AllocatedSharedDeviceIDs: sets.New[structured.SharedDeviceID](),
+		AggregatedCapacity: structured.NewConsumedCapacityCollection(),
+	}
+	for _, claim := range c.s.ResourceClaims.All() {
+		if !c.isHeld(claim) {
+			continue
+		}
+		for _, r := range claim.Status.Allocation.Devices.Results {
+			id := structured.MakeDeviceID(r.Driver, r.Pool, r.Device)
+			switch {
+			case r.AdminAccess != nil && *r.AdminAccess:
+			case r.ShareID == nil:
+				state.AllocatedDevices.Insert(id)
+			default:
+				state.AllocatedSharedDeviceIDs.Insert(structured.MakeSharedDeviceID(id, r.ShareID))
+				state.AggregatedCapacity.Insert(structured.NewDeviceConsumedCapacity(id, r.ConsumedCapacity))
+			}
+		}
+	}
+	return state
+}
+
+// borrowed returns, for a node that does not exist, copies of the slices of a real one of its machine type, in pools of their own.
+// known is false if there is no such node.
+func (st *stock) borrowed(node *snapshot.Node) (copies []*resourcev1.ResourceSlice, known bool) {
+	twins := twinsOf(st.s, node)
+	i := slices.IndexFunc(twins, func(twin *snapshot.Node) bool { return len(st.local[twin.Name]) > 0 })
+	if i < 0 {
+		return nil, len(twins) > 0
+	}
+	for _, slice := range st.local[twins[i].Name] {
+		copied := *slice
+		if *slice.Spec.NodeName == twins[i].Name {
+			copied.Spec.NodeName = &node.Name
+		}
+		copied.Spec.Pool.Name = "new/" + node.Name + "/" + slice.Spec.Pool.Name
+		copies = append(copies, &copied)
+	}
+	return copies, true
+}
+
+// allocate returns one result for each claim, or else nil and the failure.
+func (st *stock) allocate(t *trial, claims []*resourcev1.ResourceClaim) ([]resourcev1.AllocationResult, NoDevice) {
+	var f NoDevice
+	for _, claim := range claims {
+		f.Claims = append(f.Claims, claim.Name)
+	}
+	local := st.local[t.node.Name]
+	if t.imagined() {
+		var known bool
+		local, known = st.borrowed(t.node)
+		f.Unknown = !known
+	}
+	ctx, cancel := context.WithTimeout(klog.NewContext(context.Background(), klog.Logger{}), allocationTimeout)
+	defer cancel()
+	// An API server drops the fields of features that are off, so those in the objects are on.
+	features := structured.Features{AdminAccess: true, ConsumableCapacity: true, DeviceBindingAndStatus: true, DeviceTaints: true, PartitionableDevices: true, PrioritizedList: true}
+	allocator, err := structured.NewAllocator(ctx, features, st.taken(), classLister{st.s}, slices.Concat(local, st.shared), selectors())
+	var results []resourcev1.AllocationResult
+	if err == nil {
+		results, err = allocator.Allocate(ctx, &t.node.Node, withDefaults(claims))
+	}
+	if err != nil {
+		f.Error = err.Error()
+		return nil, f
+	}
+	if len(results) != len(claims) {
+		return nil, f
+	}
+	return results, f
+}
+
+// withDefaults fills in what the API server would, since a claim may come from a manifest.
+func withDefaults(claims []*resourcev1.ResourceClaim) []*resourcev1.ResourceClaim {
+	fill := func(mode *resourcev1.DeviceAllocationMode, count *int64) {
+		if *mode == "" {
+			*mode = resourcev1.DeviceAllocationModeExactCount
+		}
+		if *mode == resourcev1.DeviceAllocationModeExactCount && *count == 0 {
+			*count = 1
+		}
+	}
+	var filled []*resourcev1.ResourceClaim
+	for _, claim := range claims {
+		claim = &resourcev1.ResourceClaim{ObjectMeta: claim.ObjectMeta, Spec: *claim.Spec.DeepCopy()}
+		for _, r := range claim.Spec.Devices.Requests {
+			if r.Exactly != nil {
+				fill(&r.Exactly.AllocationMode, &r.Exactly.Count)
+			}
+			for i := range r.FirstAvailable {
+				fill(&r.FirstAvailable[i].AllocationMode, &r.FirstAvailable[i].Count)
+			}
+		}
+		filled = append(filled, claim)
+	}
+	return filled
+}
+
+type classLister struct{ s *snapshot.Snapshot }
+
+func (l classLister) List() ([]*resourcev1.DeviceClass, error) { return l.s.DeviceClasses.All(), nil }
+
+func (l classLister) Get(name string) (*resourcev1.DeviceClass, error) {
+	if class := l.s.DeviceClasses.Get("", name); class != nil {
+		return class, nil
+	}
+	return nil, fmt.Errorf("DeviceClass %s does not exist", name)
+}

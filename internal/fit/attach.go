@@ -1,0 +1,207 @@
+package fit
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/component-helpers/storage/volume"
+	csitranslation "k8s.io/csi-translation-lib"
+	"k8s.io/klog/v2"
+
+	"example.com/why-pending/internal/snapshot"
+)
+
+var translator = csitranslation.New()
+
+// An attachment is a volume as a driver's limit counts it. One with no driver does not count.
+type attachment struct{ driver, handle string }
+
+func volumeAttachment(pv *corev1.PersistentVolume) attachment {
+	if pv.Spec.CSI == nil {
+		if pv = translated(pv); pv == nil {
+			return attachment{}
+		}
+	}
+	return attachment{pv.Spec.CSI.Driver, pv.Spec.CSI.VolumeHandle}
+}
+
+// translated returns the CSI form of an in-tree volume, or nil if it has none.
+func translated(pv *corev1.PersistentVolume) *corev1.PersistentVolume {
+	if !translator.IsPVMigratable(pv) {
+		return nil
+	}
+	csi, err := translator.TranslateInTreePVToCSI(klog.Logger{}, pv)
+	if err != nil || csi.Spec.CSI == nil {
+		return nil
+	}
+	return csi
+}
+
+func inlineAttachment(v *corev1.Volume, namespace string) attachment {
+	if !translator.IsInlineMigratable(v) {
+		return attachment{}
+	}
+	pv, err := translator.TranslateInTreeInlineVolumeToCSI(klog.Logger{}, v, namespace)
+	if err != nil {
+		return attachment{}
+	}
+	return volumeAttachment(pv)
+}
+
+// driverOf returns the CSI driver that serves a class.
+func driverOf(class *storagev1.StorageClass) string {
+	if driver, err := translator.GetCSINameFromInTreeName(class.Provisioner); err == nil {
+		return driver
+	}
+	return class.Provisioner
+}
+
+// claimAttachment counts a claim that has no volume yet as one volume of its class's driver.
+func claimAttachment(s *snapshot.Snapshot, claim *corev1.PersistentVolumeClaim) attachment {
+	if pv := s.Volumes.Get("", claim.Spec.VolumeName); pv != nil {
+		return volumeAttachment(pv)
+	}
+	if class := s.StorageClasses.Get("", volume.GetPersistentVolumeClaimClass(claim)); class != nil {
+		return attachment{driverOf(class), "claim " + claim.Namespace + "/" + claim.Name}
+	}
+	return attachment{}
+}
+
+func driverOn(s *snapshot.Snapshot, t *trial, driver string) *storagev1.CSINodeDriver {
+	if csiNode := s.CSINodes.Get("", t.node.Name); csiNode != nil && !t.imagined() {
+		for i := range csiNode.Spec.Drivers {
+			if d := &csiNode.Spec.Drivers[i]; d.Name == driver {
+				return d
+			}
+		}
+	}
+	return nil
+}
+
+func limitOf(d *storagev1.CSINodeDriver) (int, bool) {
+	if d == nil || d.Allocatable == nil || d.Allocatable.Count == nil {
+		return 0, false
+	}
+	return int(*d.Allocatable.Count), true
+}
+
+func limitedDrivers(s *snapshot.Snapshot) map[string]bool {
+	find := func(s *snapshot.Snapshot) map[string]bool {
+		limited := map[string]bool{}
+		for _, csiNode := range s.CSINodes.All() {
+			for i := range csiNode.Spec.Drivers {
+				if _, ok := limitOf(&csiNode.Spec.Drivers[i]); ok {
+					limited[csiNode.Spec.Drivers[i].Name] = true
+				}
+			}
+		}
+		return limited
+	}
+	if s.CSINodes.Edited() {
+		return find(s)
+	}
+	type key struct{}
+	return snapshot.Memo(s, key{}, find)
+}
+
+// attach notes one of the pod's own volumes.
+func (c *Check) attach(a attachment) {
+	if a.driver == "" || a.driver == volume.NotSupportedProvisioner || slices.Contains(c.storage.attaching, a) {
+		return
+	}
+	c.knowsAll(NodeVolumeLimits, snapshot.KindCSINode)
+	if !limitedDrivers(c.s)[a.driver] {
+		return
+	}
+	c.knowsAll(NodeVolumeLimits, snapshot.KindVolumeClaim)
+	c.knowsAll(NodeVolumeLimits, snapshot.KindVolume)
+	if since(c.s, 32) {
+		c.knowsAll(NodeVolumeLimits, snapshot.KindVolumeAttachment)
+	}
+	c.storage.attaching = append(c.storage.attaching, a)
+	slices.SortStableFunc(c.storage.attaching, func(a, b attachment) int { return cmp.Compare(a.driver, b.driver) })
+}
+
+// inUse returns the volumes of the node's other pods.
+func (c *Check) inUse(t *trial) map[attachment]bool {
+	used := map[attachment]bool{}
+	for _, p := range c.neighbours(t) {
+		for i := range p.Spec.Volumes {
+			v := &p.Spec.Volumes[i]
+			if name := claimName(p, v); name == "" {
+				used[inlineAttachment(v, p.Namespace)] = true
+			} else if claim := c.s.VolumeClaims.Get(p.Namespace, name); claim != nil {
+				used[claimAttachment(c.s, claim)] = true
+			}
+		}
+	}
+	return used
+}
+
+// leftovers returns the volumes that VolumeAttachments tie to a node, which count from 1.32 even if no pod there uses them.
+// Those of pods that a fork has removed would be detached, and are left out.
+func (c *Check) leftovers(t *trial) []attachment {
+	if !since(c.s, 32) || c.s.VolumeAttachments.Len() == 0 {
+		return nil
+	}
+	type key struct{}
+	byNode := snapshot.Memo(c.s, key{}, func(built *snapshot.Snapshot) map[string][]*storagev1.VolumeAttachment {
+		byNode := map[string][]*storagev1.VolumeAttachment{}
+		for _, va := range built.VolumeAttachments.All() {
+			if va.Spec.Source.PersistentVolumeName != nil {
+				byNode[va.Spec.NodeName] = append(byNode[va.Spec.NodeName], va)
+			}
+		}
+		return byNode
+	})
+	var left []attachment
+	for _, va := range byNode[t.node.Name] {
+		pv := c.s.Volumes.Get("", *va.Spec.Source.PersistentVolumeName)
+		if pv != nil && pv.Spec.CSI != nil && c.s.VolumeAttachments.Get("", va.Name) != nil && !c.wasInUse(pv, t.node.Name) {
+			left = append(left, attachment{va.Spec.Attacher, pv.Spec.CSI.VolumeHandle})
+		}
+	}
+	return left
+}
+
+func (c *Check) wasInUse(pv *corev1.PersistentVolume, node string) bool {
+	ref := pv.Spec.ClaimRef
+	return ref != nil && slices.ContainsFunc(usersOf(c.s, ref.Namespace, ref.Name), func(p *snapshot.Pod) bool { return p.NodeName == node })
+}
+
+func (c *Check) checkLimits(t *trial) bool {
+	var used map[attachment]bool
+	var left []attachment
+	for i, first := range c.storage.attaching {
+		limit, limited := limitOf(driverOn(c.s, t, first.driver))
+		if !limited || i > 0 && c.storage.attaching[i-1].driver == first.driver {
+			continue
+		}
+		if used == nil {
+			used, left = c.inUse(t), c.leftovers(t)
+		}
+		f := VolumeLimit{Driver: first.driver, Limit: limit}
+		for _, a := range c.storage.attaching {
+			if a.driver == f.Driver && !used[a] {
+				f.Need++
+			}
+		}
+		for a := range used {
+			if a.driver == f.Driver {
+				f.Attached++
+			}
+		}
+		// The scheduler counts a leftover beside the pod's own need of the same volume.
+		for _, a := range left {
+			if a.driver == f.Driver && !used[a] {
+				f.Attached++
+			}
+		}
+		if f.Need > 0 && f.Attached+f.Need > limit && !fail(t, f) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,134 @@
+package fit
+
+import (
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"example.com/why-pending/internal/snapshot"
+)
+
+// A nodeSet is the nodes that form the domains of a spread constraint.
+type nodeSet struct {
+	// id is equal for equal sets.
+	id string
+	// keys are those of all the pod's constraints. A node needs every one.
+	keys   []string
+	labels *placement
+	// tolerations matter only if honorTaints is set.
+	tolerations []corev1.Toleration
+	honorTaints bool
+}
+
+func newNodeSet(spec *snapshot.Spec, labels *placement, keys []string, c *corev1.TopologySpreadConstraint) *nodeSet {
+	set := &nodeSet{id: fmt.Sprintf("%q", keys), keys: keys}
+	if labels != nil && (c.NodeAffinityPolicy == nil || *c.NodeAffinityPolicy == corev1.NodeInclusionPolicyHonor) {
+		set.labels = labels
+		set.id += fmt.Sprintf(" %q %s", spec.NodeSelector, labels.required)
+	}
+	if c.NodeTaintsPolicy != nil && *c.NodeTaintsPolicy == corev1.NodeInclusionPolicyHonor {
+		set.tolerations, set.honorTaints = spec.Tolerations, true
+		set.id += " tolerating"
+		for _, t := range spec.Tolerations {
+			set.id += fmt.Sprintf(" %q %q %q %q", t.Key, t.Operator, t.Value, t.Effect)
+		}
+	}
+	return set
+}
+
+func (set *nodeSet) has(node *snapshot.Node) bool { return set.admits(&trial{node: node}) }
+
+func (set *nodeSet) admits(t *trial) bool {
+	for _, key := range set.keys {
+		if _, ok := t.domain(key); !ok {
+			return false
+		}
+	}
+	return set.labels.matches(t.node) && (!set.honorTaints || toleratesAll(set.tolerations, t.node.Spec.Taints))
+}
+
+// nodesByLabel groups the built nodes by their value of a label.
+func nodesByLabel(s *snapshot.Snapshot, key string) map[string][]*snapshot.Node {
+	type id struct{ key string }
+	return snapshot.Memo(s, id{key}, func(built *snapshot.Snapshot) map[string][]*snapshot.Node {
+		byValue := map[string][]*snapshot.Node{}
+		for _, n := range built.Nodes.All() {
+			if value, ok := n.Labels[key]; ok {
+				byValue[value] = append(byValue[value], n)
+			}
+		}
+		return byValue
+	})
+}
+
+// domains are the values of a topology key among a set of nodes.
+type domains struct {
+	set     *nodeSet
+	byValue map[string][]*snapshot.Node
+	// sizes has the set's built nodes in each domain of several nodes. Leaving out the others keeps it small for hostnames.
+	sizes map[string]int
+	// delta is how many of the set's nodes a fork has added to each domain.
+	delta map[string]int
+	count int
+}
+
+func domainsOf(s *snapshot.Snapshot, set *nodeSet, key string) domains {
+	type id struct{ set, key string }
+	d := snapshot.Memo(s, id{set.id, key}, func(built *snapshot.Snapshot) domains {
+		d := domains{set: set, byValue: nodesByLabel(built, key), sizes: map[string]int{}}
+		for value, nodes := range d.byValue {
+			size := 0
+			for _, n := range nodes {
+				if set.has(n) {
+					size++
+				}
+			}
+			if len(nodes) > 1 {
+				d.sizes[value] = size
+			}
+			d.count += min(size, 1)
+		}
+		return d
+	})
+	shift := func(node *snapshot.Node, by int) {
+		if node == nil || !set.has(node) {
+			return
+		}
+		if d.delta == nil {
+			d.delta = map[string]int{}
+		}
+		value := node.Labels[key]
+		before := d.size(value)
+		d.delta[value] += by
+		d.count += min(before+by, 1) - min(before, 1)
+	}
+	for before, now := range s.Nodes.Edits() {
+		shift(before, -1)
+		shift(now, 1)
+	}
+	return d
+}
+
+func (d *domains) size(value string) int {
+	if nodes := d.byValue[value]; len(nodes) == 1 && d.set.has(nodes[0]) {
+		return 1 + d.delta[value]
+	}
+	return d.sizes[value] + d.delta[value]
+}
+
+// counts returns the tally of every domain.
+func (d *domains) counts(t tally) map[string]int {
+	counts := make(map[string]int, d.count)
+	add := func(value string) {
+		if d.size(value) > 0 {
+			counts[value] = t.in(value)
+		}
+	}
+	for value := range d.byValue {
+		add(value)
+	}
+	for value := range d.delta {
+		add(value)
+	}
+	return counts
+}

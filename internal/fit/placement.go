@@ -1,0 +1,136 @@
+package fit
+
+import (
+	"maps"
+	"slices"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"example.com/why-pending/internal/snapshot"
+)
+
+// A placement is a demand on a node's labels and name: a pod's nodeSelector and required affinity, a volume's
+// node affinity or a class's allowed topologies. A nil one matches every node.
+type placement struct {
+	selector []Unmet
+	// required is nil if there are no terms to meet.
+	required *corev1.NodeSelector
+	matcher  *nodeaffinity.LazyErrorNodeSelector
+	// terms has a matcher for each single requirement. Only explaining a failure needs them.
+	terms func() [][]demand
+}
+
+type demand struct {
+	Unmet
+	matcher *nodeaffinity.LazyErrorNodeSelector
+}
+
+func requiredAffinity(spec *snapshot.Spec) *corev1.NodeSelector {
+	if a := spec.Affinity; a != nil && a.NodeAffinity != nil {
+		return a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	}
+	return nil
+}
+
+func newPlacement(selector map[string]string, required *corev1.NodeSelector) *placement {
+	if len(selector) == 0 && required == nil {
+		return nil
+	}
+	p := &placement{required: required}
+	for _, key := range slices.Sorted(maps.Keys(selector)) {
+		p.selector = append(p.selector, Unmet{NodeSelectorRequirement: in(key, selector[key]), Term: -1})
+	}
+	if required != nil {
+		p.matcher = nodeaffinity.NewLazyErrorNodeSelector(required)
+		p.terms = sync.OnceValue(func() [][]demand { return demandsOf(required) })
+	}
+	return p
+}
+
+func in(key string, values ...string) corev1.NodeSelectorRequirement {
+	return corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: values}
+}
+
+func oneTerm(term corev1.NodeSelectorTerm) *corev1.NodeSelector {
+	return &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term}}
+}
+
+func demandsOf(required *corev1.NodeSelector) [][]demand {
+	terms := make([][]demand, len(required.NodeSelectorTerms))
+	for i, term := range required.NodeSelectorTerms {
+		for j, r := range term.MatchExpressions {
+			alone := oneTerm(corev1.NodeSelectorTerm{MatchExpressions: term.MatchExpressions[j : j+1]})
+			terms[i] = append(terms[i], demand{Unmet{r, i, false}, nodeaffinity.NewLazyErrorNodeSelector(alone)})
+		}
+		for j, r := range term.MatchFields {
+			alone := oneTerm(corev1.NodeSelectorTerm{MatchFields: term.MatchFields[j : j+1]})
+			terms[i] = append(terms[i], demand{Unmet{r, i, true}, nodeaffinity.NewLazyErrorNodeSelector(alone)})
+		}
+	}
+	return terms
+}
+
+// accepts treats a requirement that does not parse as unmet, as the scheduler does.
+func accepts(matcher *nodeaffinity.LazyErrorNodeSelector, node *snapshot.Node) bool {
+	ok, _ := matcher.Match(&node.Node)
+	return ok
+}
+
+func hasLabel(node *snapshot.Node, entry *Unmet) bool {
+	value, ok := node.Labels[entry.Key]
+	return ok && value == entry.Values[0]
+}
+
+func (p *placement) matches(node *snapshot.Node) bool {
+	if p == nil {
+		return true
+	}
+	for i := range p.selector {
+		if !hasLabel(node, &p.selector[i]) {
+			return false
+		}
+	}
+	return p.required == nil || accepts(p.matcher, node)
+}
+
+// unmet explains why a node does not match. It is empty if all terms are, since an empty term matches nothing.
+func (p *placement) unmet(node *snapshot.Node) []Unmet {
+	var unmet, closest []Unmet
+	for i := range p.selector {
+		if !hasLabel(node, &p.selector[i]) {
+			unmet = append(unmet, p.selector[i])
+		}
+	}
+	if p.required == nil {
+		return unmet
+	}
+	for _, term := range p.terms() {
+		var failed []Unmet
+		for _, d := range term {
+			if !accepts(d.matcher, node) {
+				failed = append(failed, d.Unmet)
+			}
+		}
+		if len(term) > 0 && len(failed) == 0 {
+			return unmet
+		}
+		if closest == nil || len(failed) > 0 && len(failed) < len(closest) {
+			closest = failed
+		}
+	}
+	if unmet == nil {
+		return closest
+	}
+	return append(unmet, closest...)
+}
+
+// Selects reports whether the node meets the nodeSelector and the required node affinity of a spec.
+func Selects(s *snapshot.Snapshot, spec *snapshot.Spec, node *snapshot.Node) bool {
+	return shapeOf(s, spec).labels.matches(node)
+}
+
+func (c *Check) checkLabels(t *trial) bool {
+	return c.shape.labels.matches(t.node) || !t.quick && fail(t, Mismatch{c.shape.labels.unmet(t.node)})
+}

@@ -1,0 +1,27 @@
+package snapshot
+
+import (
+	"iter"
+	"maps"
+)
+
+// Built returns the snapshot as it was before any fork changed it.
+func (s *Snapshot) Built() *Snapshot { return s.memo.built }
+
+// Edits yields each object that a fork has put or removed, as it was built and as it is now, in no fixed order.
+// Either may be nil. It lets a result from Memo be corrected at the cost of the changes alone.
+func (t *Table[T]) Edits() iter.Seq2[T, T] {
+	return func(yield func(built, now T) bool) {
+		for k, now := range t.changed {
+			if !yield(t.byKey[k], now) {
+				return
+			}
+		}
+	}
+}
+
+// PodsGone yields the built pods that a fork has removed or replaced, in no fixed order.
+func (s *Snapshot) PodsGone() iter.Seq[*Pod] { return maps.Keys(s.changes.gone) }
+
+// PodsPut returns the pods that a fork has put and still has.
+func (s *Snapshot) PodsPut() []*Pod { return s.changes.added }
