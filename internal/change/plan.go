@@ -1,10 +1,151 @@
 package change
 
-// A Plan is changes applied to a fork.
-type Plan struct{}
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
 
-func (Pods) apply(*Plan) error    { return nil }
-func (patch) apply(*Plan) error   { return nil }
-func (Kubectl) apply(*Plan) error { return nil }
-func (Program) apply(*Plan) error { return nil }
-func (ByHand) apply(*Plan) error  { return nil }
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"example.com/why-pending/internal/snapshot"
+)
+
+// A Plan is changes applied to a fork of a snapshot, before any controller has reacted to them.
+type Plan struct {
+	// World is the fork.
+	World *snapshot.Snapshot
+
+	base *snapshot.Snapshot
+	// edited lists the objects that were edited, in order; others has the remaining steps.
+	edited []snapshot.Ref
+	others []Step
+	blind  bool
+}
+
+// ErrNoTemplate means that the object from which a pod was made is not known, so it cannot be patched.
+var ErrNoTemplate = errors.New("the pod's workload was not read")
+
+// Apply returns the plan that makes the changes, in order.
+func Apply(s *snapshot.Snapshot, changes ...Change) (*Plan, error) {
+	p := &Plan{World: s.Fork(), base: s}
+	for _, c := range changes {
+		for _, step := range c.Steps {
+			if err := step.apply(p); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return p, nil
+}
+
+// Complete reports whether World shows the effect of every step.
+func (p *Plan) Complete() bool { return !p.blind }
+
+// An Edit is an object before and after a plan.
+type Edit struct{ Before, After snapshot.Object }
+
+// Edits returns the objects that the plan patches.
+func (p *Plan) Edits() []Edit {
+	var edits []Edit
+	for _, ref := range p.edited {
+		before, _ := p.base.Find(ref)
+		if after, ok := p.World.Find(ref); ok {
+			edits = append(edits, Edit{before, after})
+		}
+	}
+	return edits
+}
+
+func (step patch) apply(p *Plan) error {
+	obj, found := p.World.Find(step.ref)
+	if _, real := p.base.Find(step.ref); !found || !real {
+		return fmt.Errorf("%s does not exist yet", step.ref)
+	}
+	before, err := json.Marshal(snapshot.Wire(obj))
+	if err != nil {
+		return err
+	}
+	edited := step.ref.Kind.API().New()
+	if err := json.Unmarshal(before, edited); err != nil {
+		return err
+	}
+	step.edit(edited)
+	after, err := json.Marshal(edited)
+	if err != nil {
+		return err
+	}
+	if slices.Equal(before, after) {
+		return fmt.Errorf("%s does not hold the setting, so a webhook or a default adds it", step.ref)
+	}
+	p.World.Put(snapshot.Slim(edited))
+	if !slices.Contains(p.edited, step.ref) {
+		p.edited = append(p.edited, step.ref)
+	}
+	return nil
+}
+
+func (step Pods) apply(p *Plan) error {
+	if w := p.World.WorkloadOf(step.Of); w != nil && w.Annotations[snapshot.PartialAnnotation] == "" {
+		return patch{snapshot.RefOf(w), func(o metav1.Object) { step.Edit(templateOf(o)) }}.apply(p)
+	}
+	if step.Of.Owner != nil || step.Of.Partial() {
+		return ErrNoTemplate
+	}
+	return Patch(step.Of, func(pod *corev1.Pod) {
+		template := corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}
+		step.Edit(&template)
+		if template.Spec.PriorityClassName != pod.Spec.PriorityClassName {
+			template.Spec.Priority = nil // the API server refuses one that differs from the class's
+		}
+		pod.ObjectMeta, pod.Spec = template.ObjectMeta, template.Spec
+	}).apply(p)
+}
+
+func (step Kubectl) apply(p *Plan) error { return p.run(step, step.Effect) }
+func (step Program) apply(p *Plan) error { return p.run(step, step.Effect) }
+func (step ByHand) apply(p *Plan) error  { return p.run(step, step.Effect) }
+
+func (p *Plan) run(step Step, effect func(*snapshot.Snapshot)) error {
+	p.others = append(p.others, step)
+	if effect == nil {
+		p.blind = true
+		return nil
+	}
+	effect(p.World)
+	return nil
+}
+
+// DeletePods returns a step that deletes pods of one namespace without waiting, so that their controller makes new ones.
+func DeletePods(pods []*snapshot.Pod) Step {
+	args := []string{"delete", "pod"}
+	for _, p := range pods {
+		args = append(args, p.Name)
+	}
+	return Kubectl{Namespace: pods[0].Namespace, Args: append(args, "--wait=false"), Effect: func(fork *snapshot.Snapshot) {
+		for _, p := range pods {
+			fork.Remove(p)
+		}
+	}}
+}
+
+func templateOf(workload metav1.Object) *corev1.PodTemplateSpec {
+	switch w := workload.(type) {
+	case *appsv1.Deployment:
+		return &w.Spec.Template
+	case *appsv1.ReplicaSet:
+		return &w.Spec.Template
+	case *appsv1.StatefulSet:
+		return &w.Spec.Template
+	case *appsv1.DaemonSet:
+		return &w.Spec.Template
+	case *batchv1.Job:
+		return &w.Spec.Template
+	case *batchv1.CronJob:
+		return &w.Spec.JobTemplate.Spec.Template
+	}
+	return workload.(*corev1.ReplicationController).Spec.Template
+}

@@ -2,13 +2,13 @@ package snapshot
 
 import "sync"
 
-// Wants collects the pods that a diagnosis needed and the snapshot lacked. On a large live cluster
+// Wants collects what a diagnosis needed and the snapshot lacked. On a large live cluster
 // they are then fetched and the diagnosis runs again. It is safe for concurrent use, and a nil one collects nothing.
 type Wants struct {
 	mu      sync.Mutex
 	nodes   []string
 	queries []PodQuery
-	all     bool
+	kinds   []Kind
 	seen    map[string]bool
 }
 
@@ -23,8 +23,11 @@ func (w *Wants) Pods(q PodQuery) {
 }
 
 // AllPods asks for every pod.
-func (w *Wants) AllPods() {
-	w.once("", func() { w.all = true })
+func (w *Wants) AllPods() { w.All(KindPod) }
+
+// All asks for every object of a kind, in all namespaces.
+func (w *Wants) All(kind Kind) {
+	w.once("/"+string(kind), func() { w.kinds = append(w.kinds, kind) })
 }
 
 func (w *Wants) once(id string, add func()) {
@@ -45,16 +48,16 @@ func (w *Wants) once(id string, add func()) {
 
 // Empty reports whether nothing was asked for.
 func (w *Wants) Empty() bool {
-	nodes, queries, all := w.List()
-	return !all && len(nodes)+len(queries) == 0
+	nodes, queries, kinds := w.List()
+	return len(nodes)+len(queries)+len(kinds) == 0
 }
 
 // List returns what was asked for.
-func (w *Wants) List() (nodes []string, queries []PodQuery, all bool) {
+func (w *Wants) List() (nodes []string, queries []PodQuery, kinds []Kind) {
 	if w == nil {
-		return nil, nil, false
+		return nil, nil, nil
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.nodes, w.queries, w.all
+	return w.nodes, w.queries, w.kinds
 }

@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"strconv"
+	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -119,6 +120,12 @@ func (s *Snapshot) WorkloadOf(p *Pod) *Workload {
 	if w != nil && w.Kind == KindReplicaSet {
 		if d := s.Controller(&w.Meta); d != nil {
 			return d
+		}
+	}
+	if w == nil && p.Owner != nil && p.Owner.Kind == KindReplicaSet {
+		// The ReplicaSet was not read, but its name is its Deployment's and the template's hash.
+		if name, ok := strings.CutSuffix(p.Owner.Name, "-"+p.Labels[appsv1.DefaultDeploymentUniqueLabelKey]); ok {
+			return s.Deployments.Get(p.Namespace, name)
 		}
 	}
 	return w

@@ -1,0 +1,152 @@
+package change
+
+import (
+	"bytes"
+	"encoding/json"
+	"strings"
+
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
+
+	"example.com/why-pending/internal/snapshot"
+)
+
+// A document is a patch, whose shape is that of whatever it patches.
+type document = map[string]any
+
+// diff returns the patch that turns one state of an object into another: a strategic merge patch
+// for a built-in kind, which leaves alone the containers and fields that the snapshot dropped, and a JSON merge patch otherwise.
+func diff(from, to snapshot.Object) (document, error) {
+	before, err := fields(from)
+	if err != nil {
+		return nil, err
+	}
+	after, err := fields(to)
+	if err != nil {
+		return nil, err
+	}
+	// Only some labels and annotations may have been kept, so the patch must name single keys, never null for the whole map.
+	keepMaps(before, after)
+	a, _ := json.Marshal(before) // both came from JSON
+	b, _ := json.Marshal(after)
+
+	var encoded []byte
+	if api := snapshot.KindOf(from).API(); api.Custom {
+		encoded, err = jsonpatch.CreateMergePatch(a, b)
+	} else {
+		encoded, err = strategicpatch.CreateTwoWayMergePatch(a, b, api.New())
+	}
+	if err != nil {
+		return nil, err
+	}
+	patch, err := decode(encoded)
+	tidy(patch, before, after)
+	return patch, err
+}
+
+func fields(obj snapshot.Object) (document, error) {
+	encoded, err := json.Marshal(snapshot.Wire(obj))
+	if err != nil {
+		return nil, err
+	}
+	doc, err := decode(encoded)
+	delete(doc, "status")
+	return doc, err
+}
+
+func decode(encoded []byte) (document, error) {
+	var doc document
+	decoder := json.NewDecoder(bytes.NewReader(encoded))
+	decoder.UseNumber()
+	return doc, decoder.Decode(&doc)
+}
+
+func keepMaps(before, after document) {
+	for name, value := range before {
+		inner, ok := value.(document)
+		if !ok {
+			continue
+		}
+		if after[name] == nil && (name == "annotations" || name == "labels" || name == "metadata") {
+			after[name] = document{}
+		}
+		if other, ok := after[name].(document); ok {
+			keepMaps(inner, other)
+		}
+	}
+}
+
+// tidy drops the ordering directives, which name only what the snapshot kept and make a patch hard to read.
+// Spread constraints merge by topologyKey, which two of them may share, so such a list is replaced whole.
+func tidy(patch, before, after document) {
+	const spread = "topologySpreadConstraints"
+	for name, value := range patch {
+		switch v := value.(type) {
+		case document:
+			was, _ := before[name].(document)
+			is, _ := after[name].(document)
+			tidy(v, was, is)
+		case []any:
+			if strings.HasPrefix(name, "$setElementOrder/") {
+				delete(patch, name)
+			} else if list, _ := after[name].([]any); name == spread && (sharesKey(before[name]) || sharesKey(list)) {
+				patch[name] = append(list, document{"$patch": "replace"})
+			} else {
+				for _, item := range v {
+					if inner, ok := item.(document); ok {
+						tidy(inner, nil, nil)
+					}
+				}
+			}
+		}
+	}
+}
+
+func sharesKey(constraints any) bool {
+	list, _ := constraints.([]any)
+	seen := map[any]bool{}
+	for _, c := range list {
+		seen[c.(document)["topologyKey"]] = true
+	}
+	return len(seen) < len(list)
+}
+
+// needsRecreating reports whether the API server refuses an edit in place.
+// A Job's template is fixed; a pod can only gain tolerations and lose gates.
+func needsRecreating(e Edit) bool {
+	switch before := e.Before.(type) {
+	case *snapshot.Workload:
+		return before.Kind == snapshot.KindJob && !SameTemplate(before, e.After.(*snapshot.Workload))
+	case *snapshot.Pod:
+		was, is := before.Spec.PodSpec, e.After.(*snapshot.Pod).Spec.PodSpec
+		if len(is.Tolerations) >= len(was.Tolerations) {
+			is.Tolerations = is.Tolerations[:len(was.Tolerations)]
+		}
+		was.SchedulingGates, is.SchedulingGates = nil, nil
+		return !sameSpec(&was, &is)
+	}
+	return false
+}
+
+// SameTemplate reports whether two states of a workload make the same pods.
+func SameTemplate(a, b *snapshot.Workload) bool {
+	return equality.Semantic.DeepEqual(a.Template.Object(), b.Template.Object())
+}
+
+func sameSpec(a, b *corev1.PodSpec) bool { return equality.Semantic.DeepEqual(a, b) }
+
+// forgetJobIdentity adds to a patch what a Job must lose to be created anew: the selector and labels that hold its old UID.
+func forgetJobIdentity(patch document) {
+	child := func(parent document, name string) document {
+		if _, ok := parent[name].(document); !ok {
+			parent[name] = document{}
+		}
+		return parent[name].(document)
+	}
+	spec := child(patch, "spec")
+	spec["selector"], spec["manualSelector"] = nil, nil
+	labels := child(child(child(spec, "template"), "metadata"), "labels")
+	labels["controller-uid"], labels["batch.kubernetes.io/controller-uid"] = nil, nil
+}
