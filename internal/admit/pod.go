@@ -54,7 +54,7 @@ func Pod(s *snapshot.Snapshot, w *snapshot.Workload, name string) *snapshot.Pod 
 
 // Create returns the Pending pod that the API server would make of a manifest. It takes pod over.
 func Create(s *snapshot.Snapshot, pod *corev1.Pod) *snapshot.Pod {
-	pod.UID, pod.CreationTimestamp = types.UID("simulated-"+pod.Name), metav1.NewTime(s.Now)
+	pod.UID, pod.CreationTimestamp = types.UID(simulatedUID+pod.Name), metav1.NewTime(s.Now)
 	pod.Status = corev1.PodStatus{Phase: corev1.PodPending}
 	applyDefaults(s, pod)
 	return snapshot.NewPod(pod)

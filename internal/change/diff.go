@@ -118,7 +118,7 @@ func sharesKey(constraints any) bool {
 func needsRecreating(e Edit) bool {
 	switch before := e.Before.(type) {
 	case *snapshot.Workload:
-		return before.Kind == snapshot.KindJob && !SameTemplate(before, e.After.(*snapshot.Workload))
+		return before.Kind == snapshot.KindJob && !snapshot.SameTemplate(before, e.After.(*snapshot.Workload))
 	case *snapshot.Pod:
 		was, is := before.Spec.PodSpec, e.After.(*snapshot.Pod).Spec.PodSpec
 		if len(is.Tolerations) >= len(was.Tolerations) {
@@ -128,11 +128,6 @@ func needsRecreating(e Edit) bool {
 		return !sameSpec(&was, &is)
 	}
 	return false
-}
-
-// SameTemplate reports whether two states of a workload make the same pods.
-func SameTemplate(a, b *snapshot.Workload) bool {
-	return equality.Semantic.DeepEqual(a.Template.Object(), b.Template.Object())
 }
 
 func sameSpec(a, b *corev1.PodSpec) bool { return equality.Semantic.DeepEqual(a, b) }

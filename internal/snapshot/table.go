@@ -41,6 +41,17 @@ func (t *Table[T]) Len() int { return len(t.sorted) }
 // Edited reports whether a fork has changed the table since it was built.
 func (t *Table[T]) Edited() bool { return len(t.changed) > 0 }
 
+// EditedAny reports whether a fork has put, replaced or removed an object that matches.
+func (t *Table[T]) EditedAny(match func(T) bool) bool {
+	for k, after := range t.changed {
+		before, built := t.byKey[k]
+		if _, present := t.position(k); built && match(before) || present && match(after) {
+			return true
+		}
+	}
+	return false
+}
+
 // In returns the objects of one namespace, sorted by name.
 func (t *Table[T]) In(namespace string) []T {
 	from := sort.Search(len(t.sorted), func(i int) bool { return t.sorted[i].GetNamespace() >= namespace })

@@ -7,6 +7,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -81,6 +82,11 @@ func (c *Condition) True() bool { return c != nil && c.Status == metav1.Conditio
 func (t Template) Object() *corev1.PodTemplateSpec {
 	shared := corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: t.Labels, Annotations: t.Annotations}, Spec: t.Spec.PodSpec}
 	return shared.DeepCopy()
+}
+
+// SameTemplate reports whether two states of a workload make the same pods.
+func SameTemplate(a, b *Workload) bool {
+	return a == b || equality.Semantic.DeepEqual(a.Template.Object(), b.Template.Object())
 }
 
 // NewTemplate slims a pod template. It takes t over.
