@@ -1,6 +1,73 @@
 package snapshot
 
-// A CloudPool is a node pool as the cloud's CLI describes it.
+import corev1 "k8s.io/api/core/v1"
+
+// A PoolKind says which API manages a pool of nodes.
+type PoolKind string
+
+// The kinds of pool. The zero value is any other.
+const (
+	PoolAKS        PoolKind = "aks"
+	PoolEKS        PoolKind = "eks" // a managed node group
+	PoolASG        PoolKind = "asg" // an Auto Scaling group
+	PoolGKE        PoolKind = "gke"
+	PoolClusterAPI PoolKind = "cluster-api"
+)
+
+// A CloudPool is a node pool as the cloud's CLI describes it. One with no Name only tells of its Cluster.
+// Several may describe the same pool, as an EKS node group and its Auto Scaling group do.
 type CloudPool struct {
-	Name string `json:"name"`
+	Kind    PoolKind     `json:"kind,omitempty"`
+	Name    string       `json:"name,omitempty"`
+	Cluster CloudCluster `json:"cluster,omitzero"`
+	// Groups are Cluster Autoscaler's names for the pool, where the CLI gives them.
+	Groups []string `json:"groups,omitempty"`
+	// Instances are the ids of an Auto Scaling group's machines.
+	Instances []string `json:"instances,omitempty"`
+
+	// Autoscaled is set if the cloud says so, or on AWS if the pool has the tag by which the autoscaler finds it.
+	Autoscaled bool `json:"autoscaled,omitempty"`
+	// Min and Max hold per zone on GKE, unless Total is set.
+	Min   int  `json:"min,omitempty"`
+	Max   int  `json:"max,omitempty"`
+	Total bool `json:"total,omitempty"`
+	// Count is the desired size, and nil where the CLI does not give it.
+	Count *int `json:"count,omitempty"`
+
+	MachineTypes []string `json:"machineTypes,omitempty"`
+	MaxPods      int      `json:"maxPods,omitempty"`
+	// Zones are spelt as the cloud spells them: "1" on AKS, "eu-west-1a" elsewhere.
+	Zones []string `json:"zones,omitempty"`
+	// Shape is what the pool's nodes really have.
+	Shape NodeShape `json:"shape,omitzero"`
+	// Tagged is what the node-template tags of an Auto Scaling group tell the autoscaler. It is nil if no tags were read.
+	Tagged *NodeShape `json:"tagged,omitempty"`
+	// Options are the group's own autoscaling options, such as scaledownunneededtime.
+	Options map[string]string `json:"options,omitempty"`
+	// Issues are the cloud's own complaints, as "Code: message".
+	Issues []string `json:"issues,omitempty"`
+	// Frozen says why the cloud would not launch a machine, such as "is stopped".
+	Frozen string `json:"frozen,omitempty"`
+
+	// Planned marks what a fix under test has set. It outranks the autoscaler's status, which has not seen the fix.
+	Planned bool `json:"-"`
+}
+
+// A NodeShape is what a pool gives its nodes beyond their machine type.
+type NodeShape struct {
+	Labels    map[string]string   `json:"labels,omitempty"`
+	Taints    []corev1.Taint      `json:"taints,omitempty"`
+	Resources corev1.ResourceList `json:"resources,omitempty"`
+}
+
+// A CloudCluster names a cluster to its cloud's CLI. Any field may be empty.
+type CloudCluster struct {
+	Name          string `json:"name,omitempty"`
+	ResourceGroup string `json:"resourceGroup,omitempty"`
+	// Account is the Azure subscription or the GCP project.
+	Account string `json:"account,omitempty"`
+	// Location is the region, or the zone of a zonal GKE cluster.
+	Location string `json:"location,omitempty"`
+	// Profile holds the managed autoscaler's settings by the names of its flags. It is nil if they were not read.
+	Profile map[string]string `json:"profile,omitempty"`
 }

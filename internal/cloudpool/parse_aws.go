@@ -1,0 +1,140 @@
+package cloudpool
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"example.com/why-pending/internal/snapshot"
+)
+
+// TemplateTag begins the tags of an Auto Scaling group that describe its nodes to Cluster Autoscaler.
+const TemplateTag = "k8s.io/cluster-autoscaler/node-template/"
+
+type eksReply struct{ Nodegroup eksGroup }
+
+func (r eksReply) pools() ([]snapshot.CloudPool, error) { return r.Nodegroup.pools() }
+
+type eksGroup struct {
+	NodegroupName, NodegroupArn, ClusterName, CapacityType string
+	ScalingConfig                                          struct {
+		MinSize, MaxSize int
+		DesiredSize      *int
+	}
+	InstanceTypes []string
+	Labels        map[string]string
+	Taints        []cloudTaint
+	Resources     struct{ AutoScalingGroups []struct{ Name string } }
+	Health        struct {
+		Issues []struct{ Code, Message string }
+	}
+}
+
+func (g eksGroup) pools() ([]snapshot.CloudPool, error) {
+	out := snapshot.CloudPool{
+		Kind: snapshot.PoolEKS, Name: g.NodegroupName, Cluster: snapshot.CloudCluster{Name: g.ClusterName, Location: regionOf(g.NodegroupArn)},
+		// EKS tags every managed group for the autoscaler.
+		Autoscaled: true, Min: g.ScalingConfig.MinSize, Max: g.ScalingConfig.MaxSize, Count: g.ScalingConfig.DesiredSize,
+		MachineTypes: known(g.InstanceTypes...),
+	}
+	for _, group := range g.Resources.AutoScalingGroups {
+		out.Groups = append(out.Groups, known(group.Name)...)
+	}
+	for _, issue := range g.Health.Issues {
+		out.Issues = append(out.Issues, issue.Code+": "+issue.Message)
+	}
+	var err error
+	out.Shape.Labels = withLabels(g.Labels, map[string]string{eksCapacityLabel: g.CapacityType})
+	out.Shape.Taints, err = taintsOf(out.Name, g.Taints)
+	return []snapshot.CloudPool{out}, err
+}
+
+// regionOf reads arn:PARTITION:SERVICE:REGION:….
+func regionOf(arn string) string {
+	if parts := strings.Split(arn, ":"); len(parts) > 3 {
+		return parts[3]
+	}
+	return ""
+}
+
+type asgReply struct{ AutoScalingGroups []asg }
+
+func (r asgReply) pools() ([]snapshot.CloudPool, error) { return all(r.AutoScalingGroups) }
+
+type asg struct {
+	AutoScalingGroupName, AutoScalingGroupARN string
+	MinSize, MaxSize                          int
+	DesiredCapacity                           *int
+	AvailabilityZones                         []string
+	Instances                                 []struct{ InstanceID, InstanceType string }
+	Tags                                      []struct{ Key, Value string }
+	SuspendedProcesses                        []struct{ ProcessName string }
+	MixedInstancesPolicy                      struct {
+		LaunchTemplate struct {
+			Overrides []struct{ InstanceType string }
+		}
+	}
+}
+
+func (g asg) pools() ([]snapshot.CloudPool, error) {
+	out := snapshot.CloudPool{
+		Kind: snapshot.PoolASG, Name: g.AutoScalingGroupName, Groups: known(g.AutoScalingGroupName),
+		Cluster: snapshot.CloudCluster{Location: regionOf(g.AutoScalingGroupARN)},
+		Min:     g.MinSize, Max: g.MaxSize, Count: g.DesiredCapacity, Zones: known(g.AvailabilityZones...), Tagged: &snapshot.NodeShape{},
+	}
+	for _, override := range g.MixedInstancesPolicy.LaunchTemplate.Overrides {
+		out.MachineTypes = append(out.MachineTypes, known(override.InstanceType)...)
+	}
+	for _, instance := range g.Instances {
+		out.Instances = append(out.Instances, known(instance.InstanceID)...)
+		out.MachineTypes = either(out.MachineTypes, known(instance.InstanceType))
+	}
+	for _, process := range g.SuspendedProcesses {
+		if process.ProcessName == "Launch" {
+			out.Frozen = "has its Launch process suspended"
+		}
+	}
+	for _, tag := range g.Tags {
+		if err := readTag(&out, tag.Key, tag.Value); err != nil {
+			return nil, err
+		}
+	}
+	return []snapshot.CloudPool{out}, nil
+}
+
+// readTag takes what the autoscaler or EKS would from a tag. The others may be private, and are dropped.
+func readTag(p *snapshot.CloudPool, key, value string) error {
+	switch key {
+	case "k8s.io/cluster-autoscaler/enabled":
+		p.Autoscaled = true
+	case "eks:cluster-name":
+		p.Cluster.Name = value
+	case "eks:nodegroup-name":
+		p.Kind, p.Name = snapshot.PoolEKS, cmp.Or(value, p.Name)
+	}
+	rest, ok := strings.CutPrefix(key, TemplateTag)
+	if !ok {
+		return nil
+	}
+	switch kind, name, _ := strings.Cut(rest, "/"); kind {
+	case "label":
+		p.Tagged.Labels = union(p.Tagged.Labels, map[string]string{name: value})
+	case "taint":
+		// The autoscaler skips a value that is not VALUE:EFFECT.
+		if taints, err := taintsOf(p.Name, []cloudTaint{splitTaint(name + "=" + value)}); err == nil {
+			p.Tagged.Taints = append(p.Tagged.Taints, taints...)
+		}
+	case "resources":
+		amount, err := resource.ParseQuantity(value)
+		if err != nil {
+			return fmt.Errorf("pool %q: tag %s is %q, which is no quantity", p.Name, key, value)
+		}
+		p.Tagged.Resources = union(p.Tagged.Resources, corev1.ResourceList{corev1.ResourceName(name): amount})
+	case "autoscaling-options":
+		p.Options = union(p.Options, map[string]string{name: value})
+	}
+	return nil
+}

@@ -1,0 +1,105 @@
+package cloudpool
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"example.com/why-pending/internal/snapshot"
+)
+
+// GKEProfile is the key in CloudCluster.Profile of GKE's autoscaling profile, BALANCED or OPTIMIZE_UTILIZATION.
+const GKEProfile = "autoscaling-profile"
+
+type gkeCluster struct {
+	Name, Location, SelfLink string
+	NodePools                []gkePool
+	Autoscaling              struct {
+		AutoscalingProfile string
+		ResourceLimits     []struct {
+			ResourceType     string
+			Minimum, Maximum json.Number
+		}
+	}
+}
+
+func (c gkeCluster) pools() ([]snapshot.CloudPool, error) {
+	profile := withLabels(nil, map[string]string{GKEProfile: c.Autoscaling.AutoscalingProfile})
+	for _, limit := range c.Autoscaling.ResourceLimits {
+		if flag := map[string]string{"cpu": "cores-total", "memory": "memory-total"}[limit.ResourceType]; flag != "" && limit.Maximum != "" {
+			profile = union(profile, map[string]string{flag: string(cmp.Or(limit.Minimum, "0") + ":" + limit.Maximum)})
+		}
+	}
+	pools, err := all(c.NodePools)
+	for i := range pools {
+		pools[i].Cluster = snapshot.CloudCluster{Name: c.Name, Location: c.Location, Account: PathPart(c.SelfLink, "projects"), Profile: profile}
+	}
+	return pools, err
+}
+
+type gkePool struct {
+	Name, SelfLink               string
+	Locations, InstanceGroupURLs []string
+	Autoscaling                  struct {
+		Enabled                                                          bool
+		MinNodeCount, MaxNodeCount, TotalMinNodeCount, TotalMaxNodeCount int
+	}
+	MaxPodsConstraint struct{ MaxPodsPerNode json.Number }
+	Config            struct {
+		MachineType  string
+		Spot         bool
+		Labels       map[string]string
+		Taints       []cloudTaint
+		Accelerators []struct {
+			AcceleratorCount json.Number
+			AcceleratorType  string
+		}
+	}
+}
+
+func (p gkePool) pools() ([]snapshot.CloudPool, error) {
+	limits := p.Autoscaling
+	out := snapshot.CloudPool{
+		Kind: snapshot.PoolGKE, Name: p.Name, Groups: known(p.InstanceGroupURLs...), Zones: known(p.Locations...), MachineTypes: known(p.Config.MachineType),
+		Autoscaled: limits.Enabled, Min: limits.MinNodeCount, Max: limits.MaxNodeCount,
+		Cluster: snapshot.CloudCluster{
+			Name: PathPart(p.SelfLink, "clusters"), Account: PathPart(p.SelfLink, "projects"),
+			Location: cmp.Or(PathPart(p.SelfLink, "locations"), PathPart(p.SelfLink, "zones")),
+		},
+	}
+	if limits.TotalMaxNodeCount > 0 {
+		out.Min, out.Max, out.Total = limits.TotalMinNodeCount, limits.TotalMaxNodeCount, true
+	}
+	var err error
+	if out.MaxPods, err = p.whole("maxPodsPerNode", p.MaxPodsConstraint.MaxPodsPerNode); err != nil {
+		return nil, err
+	}
+	implied := map[string]string{}
+	if p.Config.Spot {
+		implied[gkeSpotLabel] = "true"
+	}
+	for _, a := range p.Config.Accelerators {
+		count, err := p.whole("acceleratorCount", a.AcceleratorCount)
+		if err != nil {
+			return nil, err
+		}
+		implied["cloud.google.com/gke-accelerator"] = a.AcceleratorType
+		out.Shape.Resources = corev1.ResourceList{"nvidia.com/gpu": *resource.NewQuantity(int64(count), resource.DecimalSI)}
+	}
+	out.Shape.Labels = withLabels(p.Config.Labels, implied)
+	out.Shape.Taints, err = taintsOf(p.Name, p.Config.Taints)
+	return []snapshot.CloudPool{out}, err
+}
+
+// whole reads a count, which gcloud prints as a string and leaves out if it is zero.
+func (p gkePool) whole(field string, number json.Number) (int, error) {
+	n, err := strconv.Atoi(string(cmp.Or(number, "0")))
+	if err != nil {
+		return 0, fmt.Errorf("pool %q: %s is %s, which is no whole number", p.Name, field, number)
+	}
+	return n, nil
+}

@@ -1,0 +1,158 @@
+package cloudpool
+
+import (
+	"fmt"
+	"strconv"
+
+	"example.com/why-pending/internal/change"
+	"example.com/why-pending/internal/fit"
+	"example.com/why-pending/internal/snapshot"
+	"example.com/why-pending/internal/words"
+)
+
+// Limits are the bounds of an autoscaled pool. On GKE they hold per zone, unless the pool has total limits.
+type Limits struct{ Min, Max int }
+
+// PerZone reports whether the pool's sizes count the nodes of one zone.
+func (p *Pool) PerZone() bool {
+	return p.Kind == snapshot.PoolGKE && (p.Given == nil || !p.Given.Total)
+}
+
+func (p *Pool) unit() string {
+	if p.PerZone() {
+		return " per zone"
+	}
+	return ""
+}
+
+// SetLimits moves one bound of an autoscaled pool.
+func (p *Pool) SetLimits(from, to Limits, tradeoff string) change.Change {
+	bound, was, is := "maximum", from.Max, to.Max
+	if was == is {
+		bound, was, is = "minimum", from.Min, to.Min
+	}
+	verb := "Raise"
+	if is < was {
+		verb = "Lower"
+	}
+	summary := fmt.Sprintf("%s the %s of pool %s from %d to %d%s", verb, bound, p.Name, was, is, p.unit())
+	if p.Kind == snapshot.PoolClusterAPI {
+		summary += fmt.Sprintf(": in the management cluster, annotate %s with cluster.x-k8s.io/cluster-api-autoscaler-node-group-%s-size=%d", p.Group, bound[:3], is)
+	}
+	const update = "--update-cluster-autoscaler"
+	return ClusterOf(p.s).changeOf(summary, tradeoff, p.limit(update, to), p.limit(update, from), p.autoscale(to))
+}
+
+// limit writes the command that sets both bounds. azFlag tells az whether autoscaling is on already.
+func (p *Pool) limit(azFlag string, l Limits) line {
+	c, least, most := ClusterOf(p.s), strconv.Itoa(l.Min), strconv.Itoa(l.Max)
+	switch p.Kind {
+	case snapshot.PoolAKS:
+		return c.azPool("update", p.Name).with(azFlag, "--min-count", least, "--max-count", most)
+	case snapshot.PoolGKE:
+		prefix := "--"
+		if !p.PerZone() {
+			prefix = "--total-"
+		}
+		return c.gcloudPool("update", p.Name).with("--enable-autoscaling", prefix+"min-nodes", least, prefix+"max-nodes", most)
+	case snapshot.PoolEKS, snapshot.PoolASG:
+		return p.awsResize(minSize(l.Min), maxSize(l.Max))
+	default:
+		return nil
+	}
+}
+
+func (p *Pool) autoscale(l Limits) func(*snapshot.Snapshot) {
+	planned := snapshot.CloudPool{Kind: p.Kind, Name: p.Name, Autoscaled: true, Min: l.Min, Max: l.Max, Total: p.Given != nil && p.Given.Total}
+	if p.Group != "" && p.Kind != snapshot.PoolGKE {
+		planned.Groups = []string{p.Group}
+	}
+	return plan(planned)
+}
+
+// sizeWith returns the pool's size as its cloud counts it, once it has more nodes.
+func (p *Pool) sizeWith(more int) int {
+	zones := 1
+	if p.Kind == snapshot.PoolGKE {
+		zones = max(1, len(p.Zones()))
+	}
+	return (len(p.Nodes) + more + zones - 1) / zones
+}
+
+// Autoscale turns autoscaling on for a pool of a fixed size, between least nodes and its present size plus more.
+// On AWS that takes tags and a running autoscaler, so it has no command.
+func (p *Pool) Autoscale(least, more int, tradeoff string) change.Change {
+	c, l := ClusterOf(p.s), Limits{Min: min(least, p.sizeWith(0)), Max: p.sizeWith(more)}
+	summary := fmt.Sprintf("Turn on autoscaling for pool %s, from %d to %s%s", p.Name, l.Min, words.Count(l.Max, "node"), p.unit())
+	do, undo := p.limit("--enable-cluster-autoscaler", l), line(nil)
+	switch p.Kind {
+	case snapshot.PoolAKS:
+		undo = c.azPool("update", p.Name).with("--disable-cluster-autoscaler")
+	case snapshot.PoolGKE:
+		undo = c.gcloudPool("update", p.Name).with("--no-enable-autoscaling")
+	case snapshot.PoolEKS, snapshot.PoolASG:
+		do, summary = nil, summary+": run Cluster Autoscaler, and give the Auto Scaling group the tags of its --node-group-auto-discovery"
+	default:
+	}
+	if p.Name == "" {
+		return change.Advice("Put these nodes under an autoscaler", tradeoff)
+	}
+	return c.changeOf(summary, tradeoff, do, undo, p.autoscale(l))
+}
+
+// Grow adds nodes to a pool of a fixed size, which must have one. The check puts them in its zones in turn, the emptiest first.
+func (p *Pool) Grow(more int, tradeoff string) change.Change {
+	from, to := p.sizeWith(0), p.sizeWith(more)
+	summary := fmt.Sprintf("Scale pool %s from %d to %d nodes%s", p.Name, from, to, p.unit())
+	if p.Name == "" {
+		summary = fmt.Sprintf("Add %s like %s", words.Count(more, "node"), p.Nodes[0].Name)
+	}
+	return ClusterOf(p.s).changeOf(summary, tradeoff, p.scale(to), p.scale(from), func(fork *snapshot.Snapshot) {
+		for range more {
+			p.addNode(fork)
+		}
+	})
+}
+
+func (p *Pool) scale(to int) line {
+	switch c := ClusterOf(p.s); p.Kind {
+	case snapshot.PoolAKS:
+		return c.azPool("scale", p.Name).with("--node-count", strconv.Itoa(to))
+	case snapshot.PoolGKE:
+		return c.gcloud("clusters", "resize", c.Name, "--node-pool", p.Name, "--num-nodes", strconv.Itoa(to))
+	case snapshot.PoolEKS, snapshot.PoolASG:
+		if p.Given != nil && p.Given.Max >= to {
+			return p.awsResize(desiredSize(to))
+		}
+		return p.awsResize(maxSize(to), desiredSize(to))
+	default:
+		return nil
+	}
+}
+
+// addNode puts on a fork one more node of the pool, with its DaemonSet pods.
+func (p *Pool) addNode(fork *snapshot.Snapshot) {
+	id, inZone := "grown/"+p.Nodes[0].Name, map[string]int{}
+	for _, n := range p.Nodes {
+		inZone[n.Zone()]++
+	}
+	for _, n := range fork.Simulated() {
+		if n.Pool == id {
+			inZone[n.Zone()]++
+		}
+	}
+	model := p.Nodes[0]
+	for _, n := range p.Nodes {
+		if inZone[n.Zone()] < inZone[model.Zone()] || !model.Ready() && n.Ready() && n.Zone() == model.Zone() {
+			model = n
+		}
+	}
+	node := Renamed(Blank(model, nil), FreeName(fork, p.Name))
+	node.Pool = id
+	fork.Put(node)
+	for _, d := range fit.Daemons(fork, node) {
+		daemon := *d
+		daemon.Name += "-" + node.Name
+		fork.Bind(&daemon, node.Name)
+	}
+}

@@ -1,0 +1,205 @@
+package ca
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/why-pending/internal/cloudpool"
+	"example.com/why-pending/internal/signal"
+	"example.com/why-pending/internal/snapshot"
+	"example.com/why-pending/internal/words"
+	"example.com/why-pending/rules"
+)
+
+const logSource = "autoscaler log"
+
+// A record is one thing that the autoscaler said, in an event or in its log.
+type record struct {
+	signal.Fact
+	first, last time.Time
+	count       int
+	source      string
+	// reason is the event's, and empty for a log line.
+	reason, text string
+}
+
+func (r *record) cite(now time.Time, fact string) rules.Evidence {
+	lead := "says"
+	if r.reason != "" {
+		lead = "has event " + r.reason
+	}
+	if !r.last.IsZero() {
+		lead += " (" + words.Duration(now.Sub(r.last)) + " ago)"
+	}
+	return rules.Evidence{Source: r.source, Fact: lead + ": " + fact}
+}
+
+func (r *record) quote(now time.Time) rules.Evidence { return r.cite(now, words.Clip(r.text, 160)) }
+
+// A history is all that the autoscaler said. Each list is oldest first.
+type history struct {
+	any bool
+	// alive is when it last said anything that a working loop says.
+	alive time.Time
+	// byGroup has what is about a group and not one pod's fit, by cloudpool.GroupKey; names has the groups' own spellings.
+	byGroup map[string][]*record
+	names   map[string]string
+	// byPod is keyed by the pod's name alone, as many log lines give no more. byOwner has GKE's samples, by Kind/name.
+	byPod, byOwner map[string][]*record
+	// byKind leaves out what is about one pod.
+	byKind map[signal.Kind][]*record
+}
+
+func historyOf(s *snapshot.Snapshot) *history {
+	type key struct{}
+	return snapshot.Memo(s, key{}, func(built *snapshot.Snapshot) *history {
+		h := &history{
+			byGroup: map[string][]*record{}, names: map[string]string{}, byKind: map[signal.Kind][]*record{},
+			byPod: map[string][]*record{}, byOwner: map[string][]*record{},
+		}
+		records := slices.Concat(eventRecords(built), logRecords(built))
+		slices.SortStableFunc(records, func(a, b *record) int { return a.last.Compare(b.last) })
+		for _, r := range records {
+			h.add(r)
+		}
+		return h
+	})
+}
+
+func eventRecords(s *snapshot.Snapshot) []*record {
+	var records []*record
+	parsed := map[string]signal.Fact{} // a burst repeats one message on every pod
+	for _, e := range s.Events() {
+		if !strings.Contains(e.Source, "cluster-autoscaler") && (e.Source != "" || !strings.Contains(e.Reason, "ScaleUp")) {
+			continue
+		}
+		fact, ok := parsed[e.Message]
+		if !ok {
+			fact, _ = signal.ParseEvent(e.Reason, e.Message)
+			parsed[e.Message] = fact
+		}
+		switch e.About.Kind {
+		case snapshot.KindPod:
+			fact.Pod = e.About.Namespace + "/" + e.About.Name
+		case snapshot.KindNode:
+			fact.Node = e.About.Name
+		}
+		records = append(records, &record{Fact: fact, first: e.First, last: e.Last, count: e.Count, source: e.About.String(), reason: e.Reason, text: e.Message})
+	}
+	return records
+}
+
+func logRecords(s *snapshot.Snapshot) []*record {
+	var records []*record
+	for _, e := range s.LogEntries() {
+		if e.Program == signal.ClusterAutoscaler {
+			records = append(records, &record{Fact: e.Fact, first: e.First, last: e.Time, count: e.Repeats, source: logSource, text: e.Message})
+		}
+	}
+	return records
+}
+
+func (h *history) add(r *record) {
+	h.any = true
+	if !slices.Contains([]signal.Kind{signal.LoopStarted, signal.Halted, signal.AutoscalerErr, signal.Setting, ""}, r.Kind) {
+		h.alive = r.last
+	}
+	groups := []string{r.Pool}
+	if len(r.ScaleUps) > 0 {
+		groups = nil
+		for _, up := range r.ScaleUps {
+			groups = append(groups, up.Group)
+		}
+	}
+	for _, group := range groups {
+		key := cloudpool.GroupKey(group)
+		if len(group) > len(h.names[key]) {
+			h.names[key] = group
+		}
+		if group != "" && r.Kind != signal.GroupRefusedPod && r.Kind != signal.PodFits {
+			h.byGroup[key] = append(h.byGroup[key], r)
+		}
+	}
+	for _, pod := range append([]string{r.Pod}, r.Pods...) {
+		if name := pod[strings.IndexByte(pod, '/')+1:]; name != "" {
+			h.byPod[name] = append(h.byPod[name], r)
+		}
+	}
+	if r.Owner != "" {
+		h.byOwner[r.Owner] = append(h.byOwner[r.Owner], r)
+	}
+	if r.Pod == "" || r.Kind == signal.DrainFailed {
+		h.byKind[r.Kind] = append(h.byKind[r.Kind], r)
+	}
+}
+
+// about returns what was said of a pod, and not of an earlier one of its name.
+func (h *history) about(p *snapshot.Pod) []*record {
+	var records []*record
+	for _, r := range h.byPod[p.Name] {
+		if r.AboutPod(p.Namespace, p.Name) && (r.last.IsZero() || !r.last.Before(p.Created)) {
+			records = append(records, r)
+		}
+	}
+	if p.Owner != nil {
+		for _, r := range h.byOwner[string(p.Owner.Kind)+"/"+p.Owner.Name] {
+			if strings.HasPrefix(r.Pod, p.Namespace+"/") && !r.AboutPod(p.Namespace, p.Name) {
+				records = append(records, r)
+			}
+		}
+	}
+	return records
+}
+
+// newest returns the latest record of one of the kinds, or nil.
+func newest(records []*record, kinds ...signal.Kind) *record {
+	var found *record
+	for _, r := range records {
+		if slices.Contains(kinds, r.Kind) && (found == nil || !r.last.Before(found.last)) {
+			found = r
+		}
+	}
+	return found
+}
+
+func (h *history) newest(kind signal.Kind) *record { return newest(h.byKind[kind], kind) }
+
+// A Moment is when something last happened, and how that is known. It is zero if nothing shows it.
+type Moment struct {
+	Time     time.Time
+	Evidence rules.Evidence
+}
+
+func (m *Moment) see(t time.Time, source, what string, now time.Time) {
+	if t.After(m.Time) {
+		*m = Moment{t, rules.Evidence{Source: source, Fact: "shows " + what + " at " + words.Time(t, now)}}
+	}
+}
+
+func (a *Autoscaler) findMoments() {
+	now := a.s.Now
+	for _, g := range a.Groups {
+		if r := newest(g.records, signal.ScaleUpAccepted, signal.ScaleUpTriggered); r != nil {
+			g.LastScaleUp.see(r.last, r.source, "a scale-up of "+g.Name, now)
+		} else if g.Status != nil && g.Status.ScaleUp == signal.InProgress {
+			g.LastScaleUp.see(g.Status.ScaleUpSince, a.StatusSource(), "a scale-up of "+g.Name, now)
+		}
+		if g.LastScaleUp.Time.After(a.LastScaleUp.Time) {
+			a.LastScaleUp = g.LastScaleUp
+		}
+	}
+	if r := a.history.newest(signal.NodeDeleted); r != nil {
+		a.LastDelete.see(r.last, r.source, "a node removed", now)
+	}
+	for _, kind := range []signal.Kind{signal.DrainFailed, signal.DeleteFailed} {
+		if r := a.history.newest(kind); r != nil {
+			a.LastFailure.see(r.last, r.source, "a failed removal", now)
+		}
+	}
+	if r := a.history.newest(signal.ScaleDownStatus); r != nil && r.Cooldown != nil {
+		a.LastScaleUp.see(r.Cooldown.LastScaleUp, r.source, "lastScaleUpTime", now)
+		a.LastDelete.see(r.Cooldown.LastDelete, r.source, "lastScaleDownDeleteTime", now)
+		a.LastFailure.see(r.Cooldown.LastFailure, r.source, "lastScaleDownFailTime", now)
+	}
+}
