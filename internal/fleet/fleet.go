@@ -1,0 +1,118 @@
+// Package fleet sorts a cluster's nodes into pools, and finds the autoscalers that own them.
+package fleet
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"example.com/why-pending/internal/machine"
+	"example.com/why-pending/internal/pool"
+	"example.com/why-pending/internal/pool/ca"
+	"example.com/why-pending/internal/pool/karpenter"
+	"example.com/why-pending/internal/snapshot"
+)
+
+// A Fleet is every pool of a cluster.
+type Fleet struct {
+	// Pools has Karpenter's in its own order, then Cluster Autoscaler's, then those that nothing grows. Every real node is in one.
+	Pools []pool.Pool
+	// CA and Karpenter are nil where there is no sign of them. Both may run.
+	CA        *ca.Autoscaler
+	Karpenter *karpenter.Controller
+	Catalog   *machine.Catalog
+
+	byNode map[string]pool.Pool
+	byID   map[string]pool.Pool
+}
+
+// Of returns the fleet of a snapshot. It is found once, and again only for a fork that has changed what pools are made of.
+func Of(s *snapshot.Snapshot) *Fleet {
+	if poolsEdited(s) {
+		return discover(s)
+	}
+	type key struct{}
+	return snapshot.Memo(s, key{}, discover)
+}
+
+// PoolOf returns the pool of a node, real or simulated. It is nil for a simulated node of no known pool.
+func (f *Fleet) PoolOf(node *snapshot.Node) pool.Pool {
+	if node.Simulated {
+		return f.byID[node.Pool]
+	}
+	return f.byNode[node.Name]
+}
+
+// NameOf returns the name of a node's pool.
+func (f *Fleet) NameOf(node *snapshot.Node) string {
+	if p := f.PoolOf(node); p != nil {
+		return p.Info().Name
+	}
+	return poolName(node)
+}
+
+// Autoscaled reports whether there is any sign of an autoscaler.
+func (f *Fleet) Autoscaled() bool { return f.CA != nil || f.Karpenter != nil }
+
+func discover(s *snapshot.Snapshot) *Fleet {
+	f := &Fleet{Catalog: Catalog(s), byNode: make(map[string]pool.Pool, s.Nodes.Len()), byID: map[string]pool.Pool{}}
+	if f.Karpenter = karpenter.Discover(s, f.Catalog); f.Karpenter != nil {
+		f.add(f.Karpenter.Pools())
+	}
+	if f.CA = ca.Discover(s, f.Catalog); f.CA != nil {
+		f.add(f.CA.Pools())
+	}
+	f.add(staticPools(slices.DeleteFunc(slices.Clone(s.Nodes.All()), func(n *snapshot.Node) bool {
+		return n.Simulated || f.byNode[n.Name] != nil
+	})))
+	return f
+}
+
+func (f *Fleet) add(pools []pool.Pool) {
+	for _, p := range pools {
+		f.Pools = append(f.Pools, p)
+		f.byID[p.Info().ID] = p
+		for _, n := range p.Info().Nodes {
+			if f.byNode[n.Name] == nil {
+				f.byNode[n.Name] = p
+			}
+		}
+	}
+}
+
+func poolsEdited(s *snapshot.Snapshot) bool {
+	type key struct{}
+	builtPools := snapshot.Memo(s, key{}, func(built *snapshot.Snapshot) []snapshot.CloudPool { return built.CloudPools })
+	return s.NodePools.Edited() || s.NodeClaims.Edited() || s.ConfigMaps.Edited() || s.DaemonSets.Edited() ||
+		s.EC2NodeClasses.Edited() || s.AKSNodeClasses.Edited() || s.AutoModeNodeClasses.Edited() || s.KwokNodeClasses.Edited() ||
+		s.Nodes.EditedAny(func(n *snapshot.Node) bool { return !n.Simulated }) ||
+		s.Deployments.EditedAny(runsAutoscaler) || !reflect.DeepEqual(s.CloudPools, builtPools)
+}
+
+func runsAutoscaler(w *snapshot.Workload) bool {
+	return slices.ContainsFunc(w.Template.Spec.Containers, func(c corev1.Container) bool {
+		return snapshot.IsClusterAutoscaler(&c) || snapshot.IsKarpenter(&c)
+	})
+}
+
+// Catalog returns the machine types: the embedded ones, under the user's files, under the cluster's own nodes.
+func Catalog(s *snapshot.Snapshot) *machine.Catalog {
+	type key struct{}
+	return snapshot.Memo(s, key{}, func(built *snapshot.Snapshot) *machine.Catalog {
+		var live []machine.Node
+		for _, n := range built.Nodes.All() {
+			live = append(live, machine.Node{
+				Name: n.Name, Pool: cmp.Or(n.Labels[karpenter.LabelNodePool], poolName(n)), Labels: n.Labels, Capacity: n.Capacity, Allocatable: n.Allocatable,
+			})
+		}
+		for _, c := range built.NodeClaims.All() {
+			live = append(live, machine.Node{
+				Name: c.Name, Pool: c.Labels[karpenter.LabelNodePool], Claim: true, Labels: c.Labels,
+				Capacity: snapshot.ResourcesOf(c.Status.Capacity), Allocatable: snapshot.ResourcesOf(c.Status.Allocatable),
+			})
+		}
+		return machine.New(built.Catalogs...).WithNodes(live)
+	})
+}

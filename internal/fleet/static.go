@@ -1,0 +1,50 @@
+package fleet
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"example.com/why-pending/internal/pool"
+	"example.com/why-pending/internal/pool/ca"
+	"example.com/why-pending/internal/pool/karpenter"
+	"example.com/why-pending/internal/snapshot"
+	"example.com/why-pending/internal/words"
+)
+
+// static is nodes that no autoscaler owns.
+type static struct{ info pool.Info }
+
+func (p *static) Info() *pool.Info { return &p.info }
+
+// Admit offers no node, and has no objection of its own.
+func (*static) Admit(*snapshot.Snapshot, pool.Request) pool.Admission { return pool.Admission{} }
+
+func staticPools(nodes []*snapshot.Node) []pool.Pool {
+	byName := map[string][]*snapshot.Node{}
+	for _, n := range nodes {
+		byName[poolName(n)] = append(byName[poolName(n)], n)
+	}
+	var pools []pool.Pool
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		members := byName[name]
+		pools = append(pools, &static{pool.Info{
+			ID: "static/" + name, Name: name, Source: "pool " + name, Size: words.Count(len(members), "node"), Nodes: members,
+		}})
+	}
+	return pools
+}
+
+// poolName returns the name that a node's labels give its pool. Nodes with none are told apart by role or machine type.
+func poolName(n *snapshot.Node) string {
+	if name := cmp.Or(n.Labels[karpenter.LabelNodePool], ca.PoolName(n)); name != "" {
+		return name
+	}
+	if _, ok := n.Labels["node-role.kubernetes.io/control-plane"]; ok {
+		return "control-plane"
+	}
+	if n.Labels["eks.amazonaws.com/compute-type"] == "fargate" {
+		return "fargate"
+	}
+	return cmp.Or(n.MachineType(), "nodes")
+}

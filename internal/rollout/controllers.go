@@ -1,0 +1,186 @@
+package rollout
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"example.com/why-pending/internal/admit"
+	"example.com/why-pending/internal/fit"
+	"example.com/why-pending/internal/snapshot"
+)
+
+// replicas is a ReplicaSet, a ReplicationController or a Job. None of them replaces a pod when its template changes,
+// but a Job whose template changes was created anew.
+func (r *run) replicas() {
+	if job := r.w.Job; job != nil {
+		done := job.Succeeded
+		if r.edited {
+			done = 0
+		}
+		if job.Completions != nil {
+			r.wanted = min(r.wanted, int(*job.Completions)-done)
+		}
+		for _, p := range slices.Clone(r.old) {
+			r.drop(p)
+		}
+	}
+	r.fill(r.wanted - len(r.old))
+	r.schedule()
+}
+
+// Fenceposts returns a Deployment's maxSurge and maxUnavailable as numbers of pods.
+func Fenceposts(w *snapshot.Workload) (surge, unavailable int) {
+	quarter := intstr.FromString("25%")
+	rolling := cmp.Or(w.Rollout.RollingUpdate, &appsv1.RollingUpdateDeployment{})
+	surge, _ = intstr.GetScaledValueFromIntOrPercent(cmp.Or(rolling.MaxSurge, &quarter), w.Replicas, true)
+	unavailable, _ = intstr.GetScaledValueFromIntOrPercent(cmp.Or(rolling.MaxUnavailable, &quarter), w.Replicas, false)
+	if surge == 0 && unavailable == 0 {
+		unavailable = 1
+	}
+	return surge, min(unavailable, w.Replicas)
+}
+
+func (r *run) deployment() {
+	if r.w.Paused && len(r.old) > 0 {
+		r.doubt("Deployment " + r.w.Name + " is paused, so nothing rolls out until it is resumed")
+	}
+	r.adoptNewPods()
+	surge, unavailable := Fenceposts(r.w)
+	if r.w.Rollout.Type == appsv1.RecreateDeploymentStrategyType {
+		for _, p := range slices.Clone(r.old) {
+			r.drop(p)
+		}
+	}
+	// Pods that serve least go first, on a scale-down and in a rollout.
+	byUse := func(a, b *snapshot.Pod) int { return cmp.Compare(use(a), use(b)) }
+	slices.SortStableFunc(r.old, byUse)
+	slices.SortStableFunc(r.current, byUse)
+	for len(r.current) > r.wanted {
+		r.drop(r.current[0])
+	}
+	for progress := true; progress; {
+		made := r.fill(min(r.wanted, r.wanted+surge-len(r.old)))
+		placed := r.schedule()
+		progress = r.retire(r.wanted-unavailable) || made || placed
+	}
+}
+
+func use(p *snapshot.Pod) int {
+	switch {
+	case p.NodeName == "":
+		return 0
+	case !p.Ready:
+		return 1
+	}
+	return 2
+}
+
+// retire deletes as many old pods as leave minAvailable, and reports whether it deleted any. As in the controller,
+// new pods that are not ready use up the allowance even for old pods that are not ready either.
+func (r *run) retire(minAvailable int) (retired bool) {
+	ready := func(pods []*snapshot.Pod) int {
+		return len(slices.DeleteFunc(slices.Clone(pods), func(p *snapshot.Pod) bool { return !p.Ready }))
+	}
+	for allowance := len(r.old) + ready(r.current) - minAvailable; allowance > 0 && len(r.old) > 0; allowance-- {
+		r.drop(r.old[0])
+		retired = true
+	}
+	return retired
+}
+
+// adoptNewPods puts the ReplicaSet that an edited Deployment's new pods belong to into the World.
+func (r *run) adoptNewPods() {
+	owner := r.make(r.w.Name).Owner
+	if r.World.ReplicaSets.Get(r.w.Namespace, owner.Name) == nil && len(r.World.ReplicaSetsOf(r.w)) > 0 {
+		rs := *r.w
+		rs.Kind, rs.Name, rs.Annotations, rs.Conditions = snapshot.KindReplicaSet, owner.Name, nil, nil
+		rs.Owner = &snapshot.Owner{APIVersion: "apps/v1", Kind: r.w.Kind, Name: r.w.Name, UID: r.w.UID}
+		r.World.Put(&rs)
+	}
+}
+
+// OrdinalName returns the name of a StatefulSet's i-th pod, counted from 0.
+func OrdinalName(w *snapshot.Workload, i int) string {
+	return fmt.Sprintf("%s-%d", w.Name, w.Stateful.FirstOrdinal+i)
+}
+
+func (r *run) statefulSet() {
+	set := r.w.Stateful
+	ordered := set.Policy != appsv1.ParallelPodManagement
+	for i := range r.wanted {
+		name := OrdinalName(r.w, i)
+		if r.World.Pod(r.w.Namespace, name) == nil && !r.create(r.make(name)) {
+			return
+		}
+		r.schedule()
+		if pod := r.World.Pod(r.w.Namespace, name); ordered && !pod.Ready {
+			if pod.NodeName != "" {
+				r.doubt(name + " is not ready, and the StatefulSet waits for it")
+			}
+			return
+		}
+	}
+	if set.Rollout.Type == appsv1.OnDeleteStatefulSetStrategyType {
+		return
+	}
+	partition := 0
+	if rolling := set.Rollout.RollingUpdate; rolling != nil && rolling.Partition != nil {
+		partition = int(*rolling.Partition)
+	}
+	if partition > 0 && len(r.old) > 0 {
+		r.doubt("pods below the StatefulSet's partition keep the old template")
+	}
+	for i := r.wanted - 1; i >= partition; i-- {
+		pod := r.World.Pod(r.w.Namespace, OrdinalName(r.w, i))
+		if slices.Contains(r.old, pod) {
+			r.drop(pod)
+			if !r.create(r.make(pod.Name)) {
+				return
+			}
+			r.schedule()
+		}
+		if !r.World.Pod(pod.Namespace, pod.Name).Ready {
+			return
+		}
+	}
+}
+
+// daemonSet puts a pod on each node that the template selects and tolerates.
+func (r *run) daemonSet() {
+	onNode := map[string]*snapshot.Pod{}
+	for _, p := range slices.Concat(r.old, r.current) {
+		onNode[cmp.Or(p.NodeName, admit.PinnedTo(p))] = p
+	}
+	template := r.make(r.w.Name)
+	check := fit.Prepare(r.World, template)
+	var nodes []*snapshot.Node
+	for _, n := range r.World.Nodes.All() {
+		excluded := slices.ContainsFunc(check.Node(n), func(f fit.Failure) bool {
+			// A pod stays on a node that is tainted NoSchedule later.
+			return f.Filter() == fit.NodeAffinity || f.Filter() == fit.TaintToleration && onNode[n.Name] == nil
+		})
+		if p := onNode[n.Name]; excluded && p != nil {
+			r.drop(p)
+		} else if !excluded && !n.Simulated {
+			nodes = append(nodes, n)
+		}
+	}
+	r.wanted = len(nodes)
+	replaces := r.w.DaemonRollout.Type != appsv1.OnDeleteDaemonSetStrategyType
+	for _, n := range nodes {
+		if p := onNode[n.Name]; p != nil {
+			if !replaces || !slices.Contains(r.old, p) {
+				continue
+			}
+			r.drop(p)
+		}
+		if !r.create(admit.Pin(r.make(r.w.Name+"-"+n.Name), n.Name)) {
+			break
+		}
+	}
+	r.schedule()
+}

@@ -1,0 +1,162 @@
+package rollout
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"example.com/why-pending/internal/admit"
+	"example.com/why-pending/internal/fit"
+	"example.com/why-pending/internal/pool"
+	"example.com/why-pending/internal/snapshot"
+)
+
+// unreadBatch is how many nodes of unknown room are asked about at a time.
+const unreadBatch = 30
+
+// place does for one pod what the scheduler and the autoscalers would: a node with room, else preemption, else a new node.
+// alike counts the pods like it that are still to be placed, itself included.
+func (sim *Sim) place(pod *snapshot.Pod, alike int) bool {
+	if len(pod.Spec.SchedulingGates) > 0 {
+		return false
+	}
+	check := fit.Prepare(sim.World, pod)
+	if len(check.Refusals) > 0 {
+		return false
+	}
+	sim.noteUnread(check)
+	node, unread := sim.withRoom(pod, check)
+	if node == nil && len(unread) == 0 {
+		node = sim.preempt(pod, check)
+	}
+	if node == nil && !pod.Daemon() {
+		node = sim.grow(pod, check, alike)
+	}
+	if node == nil {
+		for _, n := range unread {
+			sim.wants.PodsOn(n.Name)
+			sim.doubt("the pods on the nodes that might take it were not read")
+		}
+		return false
+	}
+	fit.Assume(sim.World, pod, node)
+	sim.cursor = node.Name
+	return true
+}
+
+func (sim *Sim) noteUnread(check *fit.Check) {
+	for _, u := range check.Unread {
+		switch {
+		case u.Query != nil:
+			sim.wants.Pods(*u.Query)
+			sim.doubt("the pods that its affinity or spread counts were not read")
+		case u.Kind != snapshot.KindPod:
+			sim.doubt(u.Kind.API().Resource + " were not read")
+		}
+	}
+}
+
+// withRoom returns a node that the pod fits. It goes round the nodes, so that replicas spread as the scheduler's scoring spreads them.
+// If there is none, unread lists some that pass every filter but whose pods are not known.
+func (sim *Sim) withRoom(pod *snapshot.Pod, check *fit.Check) (node *snapshot.Node, unread []*snapshot.Node) {
+	nodes := sim.candidates(pod)
+	start, _ := slices.BinarySearchFunc(nodes, sim.cursor, func(n *snapshot.Node, name string) int { return cmp.Compare(n.Name, name) })
+	if last := sim.World.Node(sim.cursor); last == nil || !last.Simulated {
+		start++ // a new node is filled before the next is tried
+	}
+	for i := range nodes {
+		n := nodes[(start+i)%len(nodes)]
+		known := sim.World.KnowsPodsOn(n)
+		if !known && len(unread) == unreadBatch || !check.Fits(n) {
+			continue
+		}
+		if known {
+			return n, nil
+		}
+		unread = append(unread, n)
+	}
+	return nil, unread
+}
+
+func (sim *Sim) candidates(pod *snapshot.Pod) []*snapshot.Node {
+	if name := admit.PinnedTo(pod); name != "" {
+		if n := sim.World.Node(name); n != nil {
+			return []*snapshot.Node{n}
+		}
+		return nil
+	}
+	return sim.World.Nodes.All()
+}
+
+// preempt evicts pods of lower priority from the first node where that makes room.
+func (sim *Sim) preempt(pod *snapshot.Pod, check *fit.Check) *snapshot.Node {
+	if policy := pod.Spec.PreemptionPolicy; pod.Priority() <= 0 || policy != nil && *policy == corev1.PreemptNever {
+		return nil
+	}
+	for _, n := range sim.candidates(pod) {
+		victims, ok := victimsOn(sim.World, pod, n, check.Node(n))
+		if !ok {
+			continue
+		}
+		for _, v := range victims {
+			sim.remove(v)
+		}
+		sim.Preempted += len(victims)
+		return n
+	}
+	return nil
+}
+
+// victimsOn returns the pods, lowest priority first, whose eviction would make up a node's shortfalls.
+func victimsOn(s *snapshot.Snapshot, pod *snapshot.Pod, node *snapshot.Node, failures []fit.Failure) ([]*snapshot.Pod, bool) {
+	lacking := snapshot.Resources{}
+	for _, f := range failures {
+		short, ok := f.(fit.Shortfall)
+		if !ok {
+			return nil, false
+		}
+		lacking[short.Resource] = short.Need - short.Free
+	}
+	lower := slices.DeleteFunc(slices.Clone(s.PodsOn(node.Name)), func(p *snapshot.Pod) bool { return p.Priority() >= pod.Priority() || p.Mirror() })
+	slices.SortStableFunc(lower, func(a, b *snapshot.Pod) int { return cmp.Compare(a.Priority(), b.Priority()) })
+	var victims []*snapshot.Pod
+	for _, p := range lower {
+		helps := false
+		for name := range lacking {
+			helps = helps || p.Requests[name] > 0
+			if lacking[name] -= p.Requests[name]; lacking[name] <= 0 {
+				delete(lacking, name)
+			}
+		}
+		if helps {
+			victims = append(victims, p)
+		}
+	}
+	return victims, len(victims) > 0 && len(lacking) == 0
+}
+
+// grow adds a node from the first pool that would launch one for the pod.
+func (sim *Sim) grow(pod *snapshot.Pod, check *fit.Check, alike int) *snapshot.Node {
+	var chosen pool.Pool
+	var best pool.Admission
+	for _, p := range sim.Fleet.Pools {
+		if p.Info().Autoscaler == "" || chosen != nil && p.Info().Weight <= chosen.Info().Weight {
+			continue
+		}
+		if a := p.Admit(sim.World, pool.Request{Pod: pod, Check: check, Alike: alike, Quick: true}); a.Works() {
+			chosen, best = p, a
+		}
+	}
+	if chosen == nil {
+		return nil
+	}
+	node := best.New.Node
+	sim.World.Put(node)
+	for _, daemon := range best.New.Daemons {
+		own := *daemon
+		own.Name += "-" + node.Name
+		sim.World.Bind(&own, node.Name)
+	}
+	return node
+}

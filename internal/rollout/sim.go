@@ -1,0 +1,232 @@
+// Package rollout plays the workload controllers, the scheduler and the autoscalers on a fork, until nothing more would happen.
+//
+// It models what makes a plausible fix fail: running pods keep their old spec and still repel, a Deployment obeys maxUnavailable,
+// and a StatefulSet never rolls past a Pending pod. Placed pods are taken to become ready.
+package rollout
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"example.com/why-pending/internal/admit"
+	"example.com/why-pending/internal/fleet"
+	"example.com/why-pending/internal/snapshot"
+)
+
+// A Sim changes a fork as the cluster's controllers would.
+type Sim struct {
+	World *snapshot.Snapshot
+	Fleet *fleet.Fleet
+	// Preempted counts the pods that were evicted for pods of higher priority.
+	Preempted int
+	// Doubt says why the results cannot be relied on, or is empty.
+	Doubt string
+
+	// base is the snapshot before any change, which shows what webhooks add to pods.
+	base   *snapshot.Snapshot
+	wants  *snapshot.Wants
+	cursor string
+	serial int
+}
+
+// New returns a simulation on world, a fork of base. Pods that it lacks and needs are added to wants.
+func New(base, world *snapshot.Snapshot, wants *snapshot.Wants) *Sim {
+	return &Sim{World: world, Fleet: fleet.Of(world), base: base, wants: wants}
+}
+
+func (sim *Sim) doubt(why string) { sim.Doubt = cmp.Or(sim.Doubt, why) }
+
+// A Result is where a workload comes to rest.
+type Result struct {
+	// Placed lists its pods that have a node, and Wanted is how many should.
+	Placed []*snapshot.Pod
+	Wanted int
+	// Stuck is the first pod that is not placed, or nil. Refusal is set if it could not even be created.
+	Stuck   *snapshot.Pod
+	Refusal *admit.Refusal
+	// Old counts the pods of an older template that remain, and New the placed pods of the present one.
+	Old, New int
+}
+
+// Settle runs the controller of a workload of the World, or just places a pod.
+func (sim *Sim) Settle(subject snapshot.Object) Result {
+	current, _ := sim.World.Find(snapshot.RefOf(subject))
+	switch o := current.(type) {
+	case *snapshot.Pod:
+		return sim.settlePod(o)
+	case *snapshot.Workload:
+		if !sim.World.KnowsPods(snapshot.PodQuery{Namespace: o.Namespace, Selector: snapshot.Selector(o.Selector)}) {
+			sim.wants.Pods(snapshot.PodQuery{Namespace: o.Namespace, Selector: snapshot.Selector(o.Selector)})
+			sim.doubt(fmt.Sprintf("the pods of %s %s were not all read", o.Kind, o.Name))
+		}
+		r := sim.newRun(o)
+		switch o.Kind {
+		case snapshot.KindDeployment:
+			r.deployment()
+		case snapshot.KindStatefulSet:
+			r.statefulSet()
+		case snapshot.KindDaemonSet:
+			r.daemonSet()
+		default:
+			r.replicas()
+		}
+		return r.result()
+	}
+	return Result{}
+}
+
+func (sim *Sim) settlePod(pod *snapshot.Pod) Result {
+	if pod == nil {
+		return Result{}
+	}
+	if pod.NodeName == "" && !sim.place(pod, 1) {
+		return Result{Wanted: 1, Stuck: pod}
+	}
+	return Result{Wanted: 1, New: 1, Placed: []*snapshot.Pod{sim.World.Pod(pod.Namespace, pod.Name)}}
+}
+
+func (sim *Sim) remove(pod *snapshot.Pod) {
+	sim.World.Remove(pod)
+	admit.Charge(sim.World, pod, -1)
+}
+
+// A run is one workload's controller at work.
+type run struct {
+	*Sim
+	w *snapshot.Workload
+	// edited is set if the workload is new, or has a new template.
+	edited bool
+	// old and current are its live pods, by whether they have the present template.
+	old, current []*snapshot.Pod
+	wanted       int
+	// sample is a real pod, and model what its template alone would have made.
+	sample, model *snapshot.Pod
+	// prototype is a pod of the present template, where all are alike but for the name.
+	prototype *snapshot.Pod
+	refused   *snapshot.Pod
+	refusal   *admit.Refusal
+}
+
+func (sim *Sim) newRun(w *snapshot.Workload) *run {
+	r := &run{Sim: sim, w: w, wanted: w.Replicas}
+	before := sim.base.Workloads(w.Kind).Get(w.Namespace, w.Name)
+	r.edited = before == nil || !snapshot.SameTemplate(before, w)
+	for _, p := range sim.World.PodsOf(w) {
+		switch {
+		case p.Finished():
+		case p.Terminating():
+			sim.remove(p)
+		case admit.Simulated(p) || !r.edited && Current(sim.base, before, p):
+			r.current = append(r.current, p)
+		default:
+			r.old = append(r.old, p)
+		}
+	}
+	if before != nil {
+		pods := sim.base.PodsOf(before)
+		if i := slices.IndexFunc(pods, func(p *snapshot.Pod) bool { return !p.Partial() && Current(sim.base, before, p) }); i >= 0 {
+			r.sample, r.model = pods[i], admit.Pod(sim.base, before, pods[i].Name)
+		}
+	}
+	return r
+}
+
+// Current reports whether a workload's pod was made from its present template, as far as labels and owners tell.
+func Current(s *snapshot.Snapshot, w *snapshot.Workload, pod *snapshot.Pod) bool {
+	switch w.Kind {
+	case snapshot.KindDeployment:
+		newest := s.Newest(w)
+		return newest == w || pod.Owner != nil && pod.Owner.Name == newest.Name
+	case snapshot.KindStatefulSet:
+		revision := pod.Labels["controller-revision-hash"]
+		return w.Stateful.Revision == "" || revision == "" || revision == w.Stateful.Revision
+	}
+	return true
+}
+
+// make returns a new pod of the present template.
+func (r *run) make(name string) *snapshot.Pod {
+	if r.prototype != nil {
+		pod := *r.prototype
+		pod.Name = name
+		return &pod
+	}
+	from := r.w
+	if !r.edited {
+		from = r.base.Newest(r.w)
+	}
+	pod := admit.Pod(r.World, from, name)
+	if r.sample != nil {
+		pod = admit.Inherit(pod, r.model, r.sample)
+	}
+	if r.w.Kind != snapshot.KindStatefulSet {
+		r.prototype = pod
+	}
+	return pod
+}
+
+// create admits a new pod, and adds it to the World as Pending.
+func (r *run) create(pod *snapshot.Pod) bool {
+	if r.refusal = admit.Refuse(r.World, pod); r.refusal != nil {
+		r.refused = pod
+		return false
+	}
+	admit.CreateClaims(r.World, r.w, pod)
+	admit.Charge(r.World, pod, 1)
+	r.World.Put(pod)
+	r.current = append(r.current, r.World.Pod(pod.Namespace, pod.Name))
+	return true
+}
+
+// fill creates pods until there are n of the present template, and reports whether it made any.
+func (r *run) fill(n int) (made bool) {
+	for len(r.current) < n {
+		r.serial++
+		if !r.create(r.make(fmt.Sprintf("%s-new-%d", r.w.Name, r.serial))) {
+			break
+		}
+		made = true
+	}
+	return made
+}
+
+// schedule places the pods of the present template that wait, and reports whether it placed any.
+func (r *run) schedule() (placed bool) {
+	waiting := len(r.current) - len(bound(r.current))
+	var failed *snapshot.Spec
+	for i, p := range r.current {
+		if p.NodeName != "" || p.Spec == failed {
+			continue
+		}
+		if !r.place(p, waiting) {
+			failed = p.Spec
+			continue
+		}
+		r.current[i], placed = r.World.Pod(p.Namespace, p.Name), true
+		waiting--
+	}
+	return placed
+}
+
+// drop deletes one of the workload's pods.
+func (r *run) drop(pod *snapshot.Pod) {
+	same := func(p *snapshot.Pod) bool { return p.Name == pod.Name }
+	r.old, r.current = slices.DeleteFunc(r.old, same), slices.DeleteFunc(r.current, same)
+	r.remove(pod)
+}
+
+func bound(pods []*snapshot.Pod) []*snapshot.Pod {
+	return slices.DeleteFunc(slices.Clone(pods), func(p *snapshot.Pod) bool { return p.NodeName == "" })
+}
+
+func (r *run) result() Result {
+	result := Result{Wanted: r.wanted, Old: len(r.old), New: len(bound(r.current)), Placed: bound(slices.Concat(r.current, r.old))}
+	waiting := slices.Concat(r.current, r.old)
+	if i := slices.IndexFunc(waiting, (*snapshot.Pod).Unscheduled); i >= 0 {
+		result.Stuck = waiting[i]
+	} else if r.refusal != nil {
+		result.Stuck, result.Refusal = r.refused, r.refusal
+	}
+	return result
+}
