@@ -5,8 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"example.com/why-pending/internal/cloudpool"
 	"example.com/why-pending/internal/pool"
-	"example.com/why-pending/internal/pool/ca"
 	"example.com/why-pending/internal/pool/karpenter"
 	"example.com/why-pending/internal/snapshot"
 	"example.com/why-pending/internal/words"
@@ -37,7 +37,7 @@ func staticPools(nodes []*snapshot.Node) []pool.Pool {
 
 // poolName returns the name that a node's labels give its pool. Nodes with none are told apart by role or machine type.
 func poolName(n *snapshot.Node) string {
-	if name := cmp.Or(n.Labels[karpenter.LabelNodePool], ca.PoolName(n)); name != "" {
+	if name := cmp.Or(n.Labels[karpenter.LabelNodePool], cloudpool.NameOf(n)); name != "" {
 		return name
 	}
 	if _, ok := n.Labels["node-role.kubernetes.io/control-plane"]; ok {
