@@ -1,0 +1,202 @@
+package render
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+	"unicode"
+
+	"example.com/why-pending/explain"
+	"example.com/why-pending/rules"
+)
+
+// A document collects Markdown. Text from a cluster enters it only through inline and code.
+type document struct{ strings.Builder }
+
+func markdown(a *explain.Answer) string {
+	d := &document{}
+	if a.Recent != nil {
+		d.recent(a.Recent)
+	}
+	switch {
+	case len(a.Reports) == 0:
+		d.paragraph("", a.Summary)
+		d.missing(a.Missing)
+	case isSurvey(a):
+		d.survey(a)
+	default:
+		for i := range a.Reports {
+			d.report(&a.Reports[i], a.Time)
+		}
+		d.missing(a.Missing)
+	}
+	return strings.TrimSuffix(d.String(), "\n")
+}
+
+func (d *document) report(r *rules.Report, now time.Time) {
+	h := headlineOf(r, now)
+	d.heading(2, h.before+h.name+h.claim+h.when)
+	d.paragraph("", r.Cause.Summary)
+	d.bullets("", mapped(r.Cause.Evidence, func(e rules.Evidence) string { return objectName(e.Source, r.Subject.Namespace) + ": " + e.Fact }))
+	for _, note := range r.Cause.Notes {
+		d.paragraph("", note)
+	}
+	d.paragraph("Cause:", fmt.Sprintf("%s (%s), as of %s", r.Cause.ID, r.Cause.Confidence, now.UTC().Format("2006-01-02 15:04 UTC")))
+	if r.Due.After(now) {
+		d.paragraph("When:", r.Due.UTC().Format("2006-01-02 15:04 UTC"))
+	}
+	if r.Node != nil {
+		d.paragraph("Node:", describeNode(r.Node))
+		d.paragraph("Why this type:", r.Node.WhyThisType)
+	}
+	d.bullets("Also", mapped(r.Findings, findingText))
+	chain := grid{{"Stage", "Result", "Detail"}}
+	for _, s := range r.Chain {
+		chain = append(chain, []string{s.Stage, s.Result, s.Summary})
+		for _, pool := range s.Pools {
+			chain = append(chain, []string{"", "", pool.Name + " (" + pool.Size + "): " + pool.Summary})
+		}
+	}
+	d.table("Decision chain", chain)
+	d.fixes(r.Fixes)
+	d.missing(r.Missing)
+	d.bullets("Assumed", r.Assumed)
+}
+
+func (d *document) survey(a *explain.Answer) {
+	notable, routine := splitRoutine(a.Reports)
+	d.heading(2, surveyHeadline(a, notable))
+	d.table("", nodeTable(notable))
+	d.paragraph("", routineLine(routine))
+	d.table("What holds them", holderTable(a.Holders))
+	d.missing(allMissing(a))
+}
+
+func (d *document) recent(r *rules.Recent) {
+	d.heading(2, recentHeadline(r))
+	d.paragraph("", r.Summary)
+	d.paragraph("", reach(r))
+	d.table("Nodes, newest first", changeTable(changesOf(r), r.To))
+	d.table("Evicted", evictionTable(r.Workloads))
+	d.fixes(r.Fixes)
+	d.missing(r.Missing)
+}
+
+func (d *document) fixes(fixes []rules.Fix) {
+	for i, f := range fixes {
+		if i == 0 {
+			d.heading(3, "Fix")
+		} else {
+			d.heading(3, "Or")
+		}
+		d.paragraph("", sentence(f.Summary))
+		d.code("sh", f.Command)
+		d.paragraph(checkOf(f))
+		d.paragraph("Trade-off:", f.Tradeoff)
+		if f.Undo != "" {
+			d.WriteString("**Undo:**\n\n")
+			d.code("sh", f.Undo)
+		}
+		d.paragraph("Managed:", managedNote(f))
+		if f.ManagedBy != "" || f.Command == "" {
+			d.code("yaml", strings.Split(strings.TrimRight(f.YAML, "\n"), "\n")...)
+		}
+	}
+}
+
+func (d *document) missing(missing []rules.Missing) {
+	if len(missing) > 0 {
+		d.heading(3, "Missing")
+	}
+	for _, m := range missing {
+		d.paragraph("", missingText(m))
+		d.code("sh", m.Command)
+	}
+}
+
+func (d *document) heading(level int, text string) {
+	if text != "" {
+		fmt.Fprintf(d, "%s %s\n\n", strings.Repeat("#", level), inline(text))
+	}
+}
+
+// paragraph adds text, if there is any, after a label of our own.
+func (d *document) paragraph(label, text string) {
+	if text == "" {
+		return
+	}
+	if label != "" {
+		fmt.Fprintf(d, "**%s** ", label)
+	}
+	fmt.Fprintf(d, "%s\n\n", inline(text))
+}
+
+func (d *document) bullets(title string, items []string) {
+	if len(items) == 0 {
+		return
+	}
+	d.heading(3, title)
+	for _, item := range items {
+		fmt.Fprintf(d, "- %s\n", inline(item))
+	}
+	d.WriteString("\n")
+}
+
+func (d *document) table(title string, g grid) {
+	if len(g) < 2 {
+		return
+	}
+	d.heading(3, title)
+	for i, texts := range g {
+		fmt.Fprintf(d, "| %s |\n", strings.Join(mapped(texts, inline), " | "))
+		if i == 0 {
+			fmt.Fprintf(d, "|%s\n", strings.Repeat("---|", len(texts)))
+		}
+	}
+	d.WriteString("\n")
+}
+
+// code adds a fenced block, whose fence is longer than any run of backticks inside it.
+func (d *document) code(language string, lines ...string) {
+	body := strings.Join(mapped(lines, Escape), "\n")
+	if body == "" {
+		return
+	}
+	fence := "```"
+	for strings.Contains(body, fence) {
+		fence += fence
+	}
+	fmt.Fprintf(d, "%s%s\n%s\n%s\n\n", fence, language, body, fence)
+}
+
+// blockStart matches, up to its mark, what would begin a list or a rule at the start of a line.
+var blockStart = regexp.MustCompile(`^(?:[-+=]|\d+[.)](?: |$))`)
+
+// inline escapes text so that no part of it is markup. An underscore inside a word is none, and is left readable.
+func inline(text string) string {
+	runes := []rune(strings.TrimSpace(Escape(text)))
+	inWord := func(i int) bool {
+		return i >= 0 && i < len(runes) && (unicode.IsLetter(runes[i]) || unicode.IsDigit(runes[i]))
+	}
+	var b strings.Builder
+	for i, r := range runes {
+		switch {
+		case r == '<':
+			b.WriteString("&lt;")
+		case r == '>':
+			b.WriteString("&gt;")
+		case r == '&':
+			b.WriteString("&amp;")
+		case strings.ContainsRune("\\`*[]|~#$", r), r == '_' && (!inWord(i-1) || !inWord(i+1)):
+			b.WriteString(`\` + string(r))
+		default:
+			b.WriteRune(r)
+		}
+	}
+	out := b.String()
+	if start := strings.TrimSuffix(blockStart.FindString(out), " "); start != "" {
+		return out[:len(start)-1] + `\` + out[len(start)-1:]
+	}
+	return out
+}

@@ -1,0 +1,224 @@
+package render
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"example.com/why-pending/internal/words"
+	"example.com/why-pending/rules"
+)
+
+func count(n int, one, many string) string { return strconv.Itoa(n) + " " + words.Pick(n, one, many) }
+
+// sentence ends text with a full stop, unless it has its own.
+func sentence(text string) string {
+	if text == "" || strings.ContainsAny(text[len(text)-1:], ".?!:") {
+		return text
+	}
+	return text + "."
+}
+
+func aboutNode(r *rules.Report) bool { return r.Subject.Kind == "Node" }
+
+// nameOf spells a subject. A pod and a node go without their kind.
+func nameOf(s rules.Subject) string {
+	name := strings.TrimPrefix(s.Namespace+"/"+s.Name, "/")
+	if s.Kind == "Pod" || s.Kind == "Node" {
+		return name
+	}
+	return s.Kind + " " + name
+}
+
+// objectName turns Kind/namespace/name into "Kind namespace/name", less the namespace if it is home. Other text is kept.
+func objectName(source, home string) string {
+	kind, name, ok := strings.Cut(source, "/")
+	if !ok || kind == "" || kind[0] < 'A' || kind[0] > 'Z' || strings.Contains(kind, " ") {
+		return source
+	}
+	if home != "" {
+		name = strings.TrimPrefix(name, home+"/")
+	}
+	return kind + " " + name
+}
+
+func titleOf(id rules.ID) string {
+	if c, ok := rules.Lookup(id); ok {
+		return c.Title
+	}
+	return string(id)
+}
+
+// clauses replace "by TITLE" for the causes that are a state of affairs rather than a thing.
+var clauses = map[rules.ID]string{
+	rules.NotManaged:         ": no autoscaler manages it",
+	rules.ScaleDownDisabled:  ": scale-down is disabled",
+	rules.UtilizationHigh:    " by high utilization",
+	rules.NodeNotInitialized: ": the node is not initialized",
+}
+
+// A headline is a report's first line: before, the subject's name, then claim.
+type headline struct {
+	before, name, claim string
+	// when and id are dropped, id first, where the line is too long.
+	when, id string
+}
+
+func headlineOf(r *rules.Report, now time.Time) headline {
+	h := headline{name: nameOf(r.Subject), when: whenOf(r, now)}
+	is, title := " is ", titleOf(r.Cause.ID)
+	if r.Cause.Confidence == rules.Likely {
+		is = " is likely "
+	}
+	switch r.Verdict {
+	case rules.Blocked:
+		clause, ok := clauses[r.Cause.ID]
+		if !ok {
+			clause = " by " + title
+		}
+		h.claim = is + "blocked" + clause
+	case rules.Waiting:
+		h.claim = is + "waiting for " + title
+	case rules.OK:
+		h.claim = is + title
+		return h
+	default:
+		h.claim = " is not running, and the cause is unknown"
+		if aboutNode(r) {
+			h.claim = " stays, and the cause is unknown"
+		}
+		return h
+	}
+	if aboutNode(r) {
+		h.before = "Removal of "
+	}
+	spaced := func(s string) string { return strings.ReplaceAll(strings.ToLower(s), "-", " ") }
+	if !strings.Contains(spaced(h.claim), spaced(string(r.Cause.ID))) {
+		h.id = " [" + string(r.Cause.ID) + "]"
+	}
+	return h
+}
+
+// whenOf says, in brackets, how many pods wait and for how long, and when the wait should end.
+func whenOf(r *rules.Report, now time.Time) string {
+	var parts []string
+	if n := len(r.Affected); n > 1 {
+		parts = append(parts, words.Count(n, "pod"))
+	}
+	switch {
+	case r.Verdict == rules.OK:
+	case r.Verdict == rules.Waiting && r.Due.After(now):
+		parts = append(parts, "due in "+words.Duration(r.Due.Sub(now)))
+	case aboutNode(r) || r.Since.IsZero() || !r.Since.Before(now):
+	case r.Subject.Kind == "Pod" || len(r.Affected) > 0:
+		parts = append(parts, "Pending for "+words.Duration(now.Sub(r.Since)))
+	default:
+		parts = append(parts, "for "+words.Duration(now.Sub(r.Since)))
+	}
+	if len(parts) == 0 {
+		return ""
+	}
+	return " (" + strings.Join(parts, ", ") + ")"
+}
+
+// describeNode spells a node's pool, size and price.
+func describeNode(n *rules.Node) string {
+	var parts []string
+	if n.Pool != "" {
+		parts = append(parts, "pool "+n.Pool)
+	}
+	if n.Autoscaler != "" {
+		parts = append(parts, n.Autoscaler)
+	}
+	if n.MachineType != "" {
+		parts = append(parts, n.MachineType)
+	}
+	if n.Requested != nil {
+		parts = append(parts, share(n)+" requested")
+	}
+	if n.MonthlyUSD > 0 {
+		parts = append(parts, dollars(n.MonthlyUSD)+" a month")
+	}
+	return strings.Join(parts, ", ")
+}
+
+func share(n *rules.Node) string {
+	if n == nil || n.Requested == nil {
+		return "?"
+	}
+	return fmt.Sprintf("%.0f%%", *n.Requested*100)
+}
+
+func dollars(usd float64) string {
+	if usd == 0 {
+		return ""
+	}
+	return fmt.Sprintf("$%.0f", usd)
+}
+
+func amount(x float64) string { return strconv.FormatFloat(math.Round(x*10)/10, 'f', -1, 64) }
+
+// tally spells how often each word occurs, the commonest first: "7 underutilized", "2 empty".
+func tally(all []string) []string {
+	counts := map[string]int{}
+	var distinct []string
+	for _, word := range all {
+		if counts[word]++; counts[word] == 1 {
+			distinct = append(distinct, word)
+		}
+	}
+	slices.SortStableFunc(distinct, func(a, b string) int { return counts[b] - counts[a] })
+	for i, word := range distinct {
+		distinct[i] = fmt.Sprintf("%d %s", counts[word], word)
+	}
+	return distinct
+}
+
+func mapped[T, U any](items []T, f func(T) U) []U {
+	out := make([]U, len(items))
+	for i, item := range items {
+		out[i] = f(item)
+	}
+	return out
+}
+
+// checkOf returns the label and the text of the line that says whether a fix was checked. Advice that nobody could check has no text.
+func checkOf(f rules.Fix) (label, text string) {
+	switch {
+	case f.Checked && f.Outcome == "":
+		return "Checked:", "nothing blocks it once this is applied."
+	case f.Checked:
+		return "Checked:", sentence(f.Outcome)
+	case f.Outcome == "" && f.Command != "":
+		return "Not checked:", "its effect was not simulated."
+	}
+	return "Not checked:", sentence(f.Outcome)
+}
+
+func managedNote(f rules.Fix) string {
+	if f.ManagedBy == "" {
+		return ""
+	}
+	return f.ManagedBy + " manages this and would revert it. Make the change in its source too."
+}
+
+func missingText(m rules.Missing) string {
+	text := m.What
+	if m.Why != "" {
+		text += " (" + strings.TrimSuffix(m.Why, ".") + ")"
+	}
+	if m.How != "" {
+		text += ": " + m.How
+	}
+	return sentence(text)
+}
+
+func findingText(f rules.Finding) string {
+	if f.Confidence == rules.Likely {
+		return "(likely) " + f.Summary
+	}
+	return f.Summary
+}

@@ -1,0 +1,96 @@
+package render
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"example.com/why-pending/explain"
+	"example.com/why-pending/internal/words"
+	"example.com/why-pending/rules"
+)
+
+var recentCuts = slices.Concat(
+	fewer(rowLimit, 12, 6), reportCuts[:mildCuts], fewer(rowLimit, 5, 3), reportCuts[mildCuts:], fewer(rowLimit, 2, 0),
+)
+
+// namedRoom is the part of the screen that named nodes get beside the recent changes.
+const namedRoom = 12
+
+func recentText(a *explain.Answer, style Style) []string {
+	var named []string
+	if len(a.Reports) > 0 {
+		named = append([]string{""}, reportsText(a, style, namedRoom).lines...)
+	}
+	p, _ := fit(style, screenLines-len(named), recentCuts, func(p *page) { p.recent(a.Recent) })
+	return append(p.lines, named...)
+}
+
+func (p *page) recent(r *rules.Recent) {
+	p.add(0, p.paint(strong, clip(p.clean(recentHeadline(r)), screenColumns)))
+	p.gap()
+	p.say(2, r.Summary)
+	p.say(2, reach(r))
+	if changes := first(p, changesOf(r), p.rows, "earlier change", "earlier changes"); len(changes) > 0 {
+		p.heading("Nodes, newest first")
+		p.table(2, headed(changeTable(changes, r.To)))
+	}
+	if workloads := first(p, r.Workloads, min(p.rows, p.evidence), "workload", "workloads"); len(workloads) > 0 {
+		p.heading("Evicted")
+		p.table(2, headed(evictionTable(workloads)))
+	}
+	p.fixList(r.Fixes)
+	p.unknowns(r.Missing, nil)
+}
+
+func recentHeadline(r *rules.Recent) string {
+	line := "In the last " + words.Duration(r.To.Sub(r.From)) + ", " + words.Count(len(r.Added), "node") + " came and " + strconv.Itoa(len(r.Removed)) + " went"
+	if len(r.Removed) == 0 {
+		return line
+	}
+	return line + ": " + words.List(tally(mapped(r.Removed, func(c rules.NodeChange) string { return c.Reason })), 3)
+}
+
+// reach says how far back the evidence goes.
+func reach(r *rules.Recent) string {
+	switch {
+	case r.EvidenceFrom.IsZero():
+		return "No event or log line was read, so a node that went has left no trace."
+	case r.EvidenceFrom.After(r.From):
+		return "The evidence reaches back only " + words.Duration(r.To.Sub(r.EvidenceFrom)) + ", to " + words.Time(r.EvidenceFrom, r.To) + "."
+	}
+	return "The evidence covers the whole period: it reaches back to " + words.Time(r.EvidenceFrom, r.To) + "."
+}
+
+type nodeChange struct {
+	rules.NodeChange
+	verb string
+}
+
+// changesOf merges the nodes that came and went, newest first.
+func changesOf(r *rules.Recent) []nodeChange {
+	changes := slices.Concat(
+		mapped(r.Removed, func(c rules.NodeChange) nodeChange { return nodeChange{c, "went"} }),
+		mapped(r.Added, func(c rules.NodeChange) nodeChange { return nodeChange{c, "came"} }),
+	)
+	slices.SortStableFunc(changes, func(a, b nodeChange) int { return b.Time.Compare(a.Time) })
+	return changes
+}
+
+func changeTable(changes []nodeChange, now time.Time) grid {
+	g := grid{{"Time", "Node", "Pool", "What"}}
+	for _, c := range changes {
+		g = append(g, []string{words.Time(c.Time, now), c.Name, cmp.Or(c.Pool, "-"), c.verb + ": " + c.Reason})
+	}
+	return g
+}
+
+func evictionTable(workloads []rules.EvictedWorkload) grid {
+	g := grid{{"Workload", "Evictions", "Risks"}}
+	for _, w := range workloads {
+		g = append(g, []string{nameOf(w.Subject), strconv.Itoa(w.Evictions), cmp.Or(strings.Join(w.Risks, "; "), "-")})
+	}
+	return g
+}

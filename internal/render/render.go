@@ -1,0 +1,49 @@
+// Package render prints answers. Whatever a cluster's text holds, it stays text in every format.
+package render
+
+import (
+	"io"
+	"strings"
+
+	"example.com/why-pending/explain"
+)
+
+// A Format is a value of -o.
+type Format string
+
+// The formats.
+const (
+	Text     Format = "text"
+	Wide     Format = "wide"
+	JSON     Format = "json"
+	YAML     Format = "yaml"
+	Markdown Format = "markdown"
+)
+
+// Formats lists the formats, the default first.
+func Formats() []Format { return []Format{Text, Wide, JSON, YAML, Markdown} }
+
+// A Style says how to print. Color and ASCII apply to Text and Wide.
+type Style struct {
+	Format       Format
+	Color, ASCII bool
+}
+
+// Write prints an answer. As Text it takes at most 50 lines of 100 columns; only a command, alone on its line, runs longer.
+func Write(w io.Writer, a *explain.Answer, style Style) error {
+	switch style.Format {
+	case JSON:
+		return writeJSON(w, a, "  ")
+	case YAML:
+		return writeYAML(w, a)
+	case Markdown:
+		_, err := io.WriteString(w, markdown(a))
+		return err
+	}
+	return writeLines(w, text(a, style))
+}
+
+func writeLines(w io.Writer, lines []string) error {
+	_, err := io.WriteString(w, strings.Join(lines, "\n")+"\n")
+	return err
+}

@@ -1,0 +1,246 @@
+package render
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/why-pending/internal/words"
+	"example.com/why-pending/rules"
+)
+
+// report draws one report in full: cause, evidence, chain, fixes, and what was not known.
+func (p *page) report(r *rules.Report, now time.Time) {
+	p.headline("", r, now)
+	p.gap()
+	p.finding(2, r.Cause, r.Subject.Namespace)
+	if !r.Due.IsZero() && r.Due.After(now) && !strings.Contains(r.Cause.Summary, words.Time(r.Due, now)) {
+		p.labelled(2, strong, "When:", words.Time(r.Due, now)+", in "+words.Duration(r.Due.Sub(now))+".")
+	}
+	if p.wide && len(r.Affected) > 1 {
+		p.labelled(2, strong, "Pods:", strings.Join(r.Affected, " "))
+	}
+	p.otherFindings(r)
+	p.chain(r.Chain)
+	p.fixList(r.Fixes)
+	p.unknowns(r.Missing, r.Assumed)
+	if r.Node != nil {
+		p.gap()
+		p.labelled(0, strong, "Node:", describeNode(r.Node))
+		p.labelled(0, strong, "Why this type:", r.Node.WhyThisType)
+	}
+	if p.wide && len(r.Nodes) > 0 {
+		p.heading("Nodes")
+		p.table(2, headed(nodeFitTable(r.Nodes)))
+	}
+}
+
+// headline adds a report's first line, after a prefix of our own. The cause always fits: the name gives way.
+func (p *page) headline(prefix string, r *rules.Report, now time.Time) {
+	h := headlineOf(r, now)
+	name, claim, id := p.clean(h.name), clip(p.clean(h.claim), screenColumns*2/3), p.clean(h.id)
+	room := screenColumns - columnsOf(prefix+h.before+claim)
+	if columnsOf(name+h.when+id) > room {
+		id = ""
+	}
+	if columnsOf(name+h.when) > room {
+		h.when = ""
+	}
+	line := p.paint(slices.Concat(strong, toneOf(r.Verdict)), h.before+clipMiddle(name, room)+claim)
+	p.add(0, prefix+line+h.when+p.paint(faint, id))
+}
+
+func (p *page) finding(indent int, f rules.Finding, home string) {
+	p.say(indent, f.Summary)
+	p.grounds(indent, f, home)
+}
+
+// sourceColumns is the widest source that facts are aligned after. A longer one pushes its own fact along.
+const sourceColumns = 44
+
+// grounds adds a finding's evidence and notes.
+func (p *page) grounds(indent int, f rules.Finding, home string) {
+	evidence := first(p, f.Evidence, p.evidence, "fact", "facts")
+	sources := mapped(evidence, func(e rules.Evidence) string { return p.clean(objectName(e.Source, home)) })
+	column := 0
+	for _, source := range sources {
+		if n := columnsOf(source); n <= sourceColumns {
+			column = max(column, n+2)
+		}
+	}
+	for i, e := range evidence {
+		lead := pad(clipMiddle(sources[i], screenColumns-indent-4-lastColumn)+"  ", column)
+		p.hang(indent+2, p.paint(faint, lead), columnsOf(lead), cmp.Or(column, 2), e.Fact, p.rowLines)
+	}
+	for _, note := range first(p, f.Notes, p.notes, "note", "notes") {
+		p.say(indent, note)
+	}
+}
+
+func (p *page) otherFindings(r *rules.Report) {
+	findings := first(p, r.Findings, p.findings, "finding", "findings")
+	if len(findings) == 0 {
+		return
+	}
+	p.heading("Also")
+	for _, f := range findings {
+		m := warningMark
+		if c, _ := rules.Lookup(f.ID); c.Verdict != "" {
+			m = marks[string(c.Verdict)]
+		}
+		p.labelled(2, m.tone, p.symbol(m), findingText(f))
+		if p.wide {
+			p.grounds(4, f, r.Subject.Namespace)
+		}
+	}
+}
+
+// A mark shows a result at a glance.
+type mark struct {
+	unicode, ascii string
+	tone           tone
+}
+
+// marks is keyed by a step's result or by a verdict.
+var marks = map[string]mark{
+	rules.StepPassed:  {"✓", "+", good},
+	string(rules.OK):  {"✓", "+", good},
+	rules.StepBlocked: {"✗", "x", bad},
+	rules.StepWaiting: {"…", "~", wary},
+	rules.StepUnknown: {"?", "?", wary},
+	rules.StepSkipped: {"-", "-", faint},
+}
+
+var warningMark = mark{"!", "!", wary}
+
+func (p *page) symbol(m mark) string {
+	if p.ASCII {
+		return cmp.Or(m.ascii, "?")
+	}
+	return cmp.Or(m.unicode, "?")
+}
+
+const stageColumns = 12
+
+func (p *page) chain(steps []rules.Step) {
+	if steps = first(p, steps, p.steps, "step", "steps"); len(steps) == 0 {
+		return
+	}
+	p.heading("Decision chain")
+	for _, s := range steps {
+		m := marks[s.Result]
+		lead := p.paint(m.tone, p.symbol(m)) + " " + pad(clip(p.clean(s.Stage), stageColumns-1), stageColumns)
+		p.hang(2, lead, stageColumns+2, stageColumns+2, s.Summary, p.rowLines)
+		pools := first(p, s.Pools, p.pools, "pool", "pools")
+		p.table(stageColumns+6, mapped(pools, func(pool rules.PoolStep) row { return cells(pool.Name, pool.Size, pool.Summary) }))
+	}
+}
+
+func (p *page) fixList(fixes []rules.Fix) {
+	for i, f := range first(p, fixes, p.fixes, "fix", "fixes") {
+		if i == 0 {
+			p.heading("Fix")
+		} else {
+			p.heading("Or")
+		}
+		p.say(2, sentence(f.Summary))
+		p.command(4, f.Command)
+		if i > p.alternatives {
+			p.briefCheck(f)
+			continue
+		}
+		p.consequences(f)
+		if i == 0 || p.wide {
+			p.followUp(f)
+		}
+	}
+}
+
+func checkTone(f rules.Fix) tone {
+	if f.Checked {
+		return good
+	}
+	return wary
+}
+
+func (p *page) consequences(f rules.Fix) {
+	label, text := checkOf(f)
+	p.labelled(2, checkTone(f), label, text)
+	p.labelled(2, strong, "Trade-off:", f.Tradeoff)
+}
+
+// briefCheck leaves out a fix's outcome but never its trade-off: nobody should run a command without knowing what it costs.
+func (p *page) briefCheck(f rules.Fix) {
+	label, text := checkOf(f)
+	label = strings.TrimSuffix(label, ":") + "."
+	switch {
+	case text == "":
+		p.labelled(2, strong, "Trade-off:", f.Tradeoff)
+	case f.Tradeoff == "":
+		p.add(2, p.paint(checkTone(f), label))
+	default:
+		p.labelled(2, checkTone(f), label, "Trade-off: "+f.Tradeoff)
+	}
+}
+
+// followUp adds how to undo a fix, and how to make it last.
+func (p *page) followUp(f rules.Fix) {
+	if f.Undo != "" {
+		p.add(2, p.paint(strong, "Undo:"))
+		p.command(4, f.Undo)
+	}
+	p.labelled(2, wary, "Managed:", managedNote(f))
+	if f.YAML == "" || f.ManagedBy == "" && f.Command != "" && !p.wide {
+		return
+	}
+	lines := mapped(strings.Split(strings.TrimRight(f.YAML, "\n"), "\n"), p.clean)
+	// Part of a manifest would mislead, so it is shown whole or not at all.
+	if !p.wide && (len(lines) > p.yamlLines || slices.ContainsFunc(lines, func(l string) bool { return columnsOf(l) > screenColumns-4 })) {
+		p.omit(len(lines), "line of YAML", "lines of YAML")
+		return
+	}
+	if f.ManagedBy == "" {
+		p.add(2, p.paint(strong, "As YAML:"))
+	}
+	for _, line := range lines {
+		p.add(4, line)
+	}
+}
+
+func (p *page) unknowns(missing []rules.Missing, assumed []string) {
+	if missing = first(p, missing, p.missing, "thing not read", "things not read"); len(missing) > 0 {
+		p.heading("Missing")
+	}
+	for _, m := range missing {
+		p.labelled(2, wary, "?", missingText(m))
+		p.command(4, m.Command)
+	}
+	if assumed = first(p, assumed, p.assumed, "assumption", "assumptions"); len(assumed) > 0 {
+		p.gap()
+	}
+	for _, a := range assumed {
+		p.labelled(0, strong, "Assumed:", sentence(a))
+	}
+}
+
+// A grid is a table's text, its header first. Both the text and the markdown view draw it.
+type grid [][]string
+
+func headed(g grid) []row {
+	rows := mapped(g, func(texts []string) row { return row{cells: texts} })
+	rows[0] = row{faint, mapped(g[0], strings.ToUpper)}
+	return rows
+}
+
+func nodeFitTable(nodes []rules.NodeFit) grid {
+	g := grid{{"Node", "Pool", "Zone", "Result"}}
+	for _, n := range nodes {
+		result := strings.Join(n.Reasons, "; ")
+		if n.Fits {
+			result = "fits"
+		}
+		g = append(g, []string{n.Name, n.Pool, n.Zone, result})
+	}
+	return g
+}

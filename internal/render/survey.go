@@ -1,0 +1,156 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"example.com/why-pending/explain"
+	"example.com/why-pending/internal/words"
+	"example.com/why-pending/rules"
+	"example.com/why-pending/rules/scaledown"
+)
+
+var surveyCuts = slices.Concat(
+	fewer(rowLimit, usual.rows-1, 12),
+	[]cut{func(d *detail) { d.missing, d.paragraphLines, d.rowLines = 2, 2, 2 }},
+	fewer(rowLimit, 11, 5),
+	[]cut{func(d *detail) { d.missing, d.rowLines = 1, 1 }},
+)
+
+// survey draws every node as a row, and ranks what holds them.
+func (p *page) survey(a *explain.Answer) {
+	listed, routine := splitRoutine(a.Reports)
+	p.hang(0, "", 0, 0, surveyHeadline(a, listed), 2)
+	p.tint(0, slices.Concat(strong, toneOf(a.Verdict)))
+	if p.wide {
+		listed = a.Reports
+	}
+	p.gap()
+	if listed = first(p, listed, p.rows, "node", "nodes"); len(listed) > 0 {
+		p.table(2, headed(nodeTable(listed)))
+	}
+	p.say(2, routineLine(routine))
+	if holders := first(p, a.Holders, max(p.rows/3, 5), "blocker", "blockers"); len(holders) > 0 {
+		p.heading("What holds them")
+		p.table(2, headed(holderTable(holders)))
+	}
+	p.unknowns(allMissing(a), nil)
+	p.gap()
+	p.say(0, "Name a node for its evidence and a fix.")
+}
+
+func splitRoutine(reports []rules.Report) (notable, routine []rules.Report) {
+	for _, r := range reports {
+		if scaledown.Routine(r) {
+			routine = append(routine, r)
+		} else {
+			notable = append(notable, r)
+		}
+	}
+	return notable, routine
+}
+
+func surveyHeadline(a *explain.Answer, notable []rules.Report) string {
+	with := func(v rules.Verdict) int {
+		n := 0
+		for i := range notable {
+			if notable[i].Verdict == v {
+				n++
+			}
+		}
+		return n
+	}
+	some := func(v rules.Verdict) string {
+		return fmt.Sprintf("%d of %s %s", with(v), words.Count(len(a.Reports), "node"), words.Pick(with(v), "is", "are"))
+	}
+	switch {
+	case with(rules.Blocked) > 0 && len(a.Holders) > 0:
+		top := a.Holders[0]
+		if len(top.Nodes) == with(rules.Blocked) {
+			return some(rules.Blocked) + " blocked from removal by " + holderName(top)
+		}
+		return fmt.Sprintf("%s blocked from removal, %d by %s", some(rules.Blocked), len(top.Nodes), holderName(top))
+	case with(rules.Unsure) > 0:
+		return some(rules.Unsure) + " kept for an unknown reason"
+	case with(rules.Waiting) > 0:
+		return some(rules.Waiting) + " waiting to be removed, and none is blocked"
+	case with(rules.OK) > 0:
+		return some(rules.OK) + " removable, and none is blocked"
+	}
+	return "No node is blocked: each is busy, or its pool is at its minimum"
+}
+
+func holderName(h rules.Holder) string {
+	if h.ID == rules.NotManaged {
+		return cmp.Or(objectName(h.Object, ""), "having no autoscaler")
+	}
+	return cmp.Or(objectName(h.Object, ""), titleOf(h.ID))
+}
+
+func routineLine(routine []rules.Report) string {
+	atMinimum := 0
+	for i := range routine {
+		if routine[i].Cause.ID == rules.MinCountReached {
+			atMinimum++
+		}
+	}
+	var parts []string
+	if busy := len(routine) - atMinimum; busy > 0 {
+		parts = append(parts, count(busy, "node is", "nodes are")+" simply busy")
+	}
+	if atMinimum > 0 {
+		parts = append(parts, count(atMinimum, "node is", "nodes are")+" in a pool at its minimum size")
+	}
+	return sentence(strings.Join(parts, ", and "))
+}
+
+func nodeTable(reports []rules.Report) grid {
+	g := grid{{"Node", "Pool", "Req", "Verdict", "Cause"}}
+	for _, r := range reports {
+		pool, cause := "", string(r.Cause.ID)
+		if r.Node != nil {
+			pool = r.Node.Pool
+		}
+		if r.Cause.Confidence == rules.Likely && r.Verdict != rules.Unsure {
+			cause += " (likely)"
+		}
+		g = append(g, []string{r.Subject.Name, cmp.Or(pool, "-"), share(r.Node), string(r.Verdict), cause})
+	}
+	return g
+}
+
+func holderTable(holders []rules.Holder) grid {
+	g := grid{{"Nodes", "Cores", "GiB", "", "Blocker"}}
+	for _, h := range holders {
+		if h.MonthlyUSD > 0 {
+			g[0][3] = "A month"
+		}
+		blocker := string(h.ID)
+		if h.Object != "" {
+			blocker += ": " + objectName(h.Object, "")
+		}
+		if shared := len(h.Nodes) - h.Alone; shared > 0 {
+			blocker += fmt.Sprintf(" (%d also held otherwise)", shared)
+		}
+		g = append(g, []string{strconv.Itoa(len(h.Nodes)), amount(h.Cores), fmt.Sprintf("%.0f", h.MemoryGiB), dollars(h.MonthlyUSD), blocker})
+	}
+	return g
+}
+
+// allMissing returns what any report lacks, once each.
+func allMissing(a *explain.Answer) []rules.Missing {
+	all := slices.Clone(a.Missing)
+	seen := map[string]bool{}
+	for i := range a.Reports {
+		for _, m := range a.Reports[i].Missing {
+			if !seen[m.What] {
+				seen[m.What] = true
+				all = append(all, m)
+			}
+		}
+	}
+	return all
+}

@@ -1,0 +1,100 @@
+package render
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/why-pending/explain"
+	"example.com/why-pending/internal/words"
+	"example.com/why-pending/rules"
+)
+
+// text lays an answer out on one screen, or in the wide view on as many as it takes.
+func text(a *explain.Answer, style Style) []string {
+	if a.Recent != nil {
+		return recentText(a, style)
+	}
+	var p *page
+	switch {
+	case len(a.Reports) == 0:
+		p, _ = fit(style, screenLines, reportCuts, func(p *page) {
+			p.say(0, a.Summary)
+			p.unknowns(a.Missing, nil)
+		})
+	case isSurvey(a):
+		p, _ = fit(style, screenLines, surveyCuts, func(p *page) { p.survey(a) })
+	default:
+		p = reportsText(a, style, screenLines)
+	}
+	return p.lines
+}
+
+func isSurvey(a *explain.Answer) bool {
+	return a.Question.About == explain.Nodes && len(a.Question.Names) == 0 && !a.Pasted()
+}
+
+// mildCuts is how many of reportCuts several reports may take before a list of them serves better.
+const mildCuts = 10
+
+// reportsText draws the reports in full if they fit in room lines, and otherwise as a list.
+func reportsText(a *explain.Answer, style Style, room int) *page {
+	cuts := reportCuts
+	if len(a.Reports) > 1 {
+		cuts = cuts[:mildCuts]
+	}
+	if len(a.Reports) < room/2 || style.Format == Wide {
+		p, fits := fit(style, room, cuts, func(p *page) {
+			for i := range a.Reports {
+				p.gap()
+				p.report(&a.Reports[i], a.Time)
+			}
+			p.unknowns(a.Missing, nil)
+		})
+		if fits {
+			return p
+		}
+	}
+	p, _ := fit(style, room, listCuts, func(p *page) { p.list(a) })
+	return p
+}
+
+var listCuts = slices.Concat(
+	[]cut{
+		func(d *detail) { d.paragraphLines, d.missing = 3, 1 },
+		func(d *detail) { d.fixes = 0 },
+		func(d *detail) { d.paragraphLines = 2 },
+	},
+	fewer(func(d *detail) *int { return &d.reports }, screenLines/2, 1),
+)
+
+// list draws each report as its headline, its cause and its best fix.
+func (p *page) list(a *explain.Answer) {
+	shown := a.Reports[:min(len(a.Reports), p.reports)]
+	for i := range shown {
+		p.brief("", &shown[i], a.Time)
+		if p.fixes > 0 {
+			p.gap()
+		}
+	}
+	p.unknowns(a.Missing, nil)
+	p.gap()
+	if rest := a.Reports[len(shown):]; len(rest) > 0 {
+		causes := tally(mapped(rest, func(r rules.Report) string { return string(r.Cause.ID) }))
+		p.labelled(0, strong, count(len(rest), "more report:", "more reports:"), words.List(causes, 5)+".")
+	}
+	verdicts := tally(mapped(a.Reports, func(r rules.Report) string { return string(r.Verdict) }))
+	p.say(0, "In all: "+strings.Join(verdicts, ", ")+". Name one for its evidence and fixes, or use -o wide.")
+	p.left = nil
+}
+
+func (p *page) brief(prefix string, r *rules.Report, now time.Time) {
+	p.headline(prefix, r, now)
+	p.say(2, r.Cause.Summary)
+	if p.fixes > 0 && len(r.Fixes) > 0 {
+		f := r.Fixes[0]
+		p.labelled(2, strong, "Fix:", sentence(f.Summary))
+		p.command(4, f.Command)
+		p.briefCheck(f)
+	}
+}
