@@ -20,10 +20,11 @@ func markdown(a *explain.Answer) string {
 		d.recent(a.Recent)
 	}
 	switch {
+	case a.Recent != nil && len(a.Question.Names) == 0:
 	case len(a.Reports) == 0:
 		d.paragraph("", a.Summary)
 		d.missing(a.Missing)
-	case isSurvey(a):
+	case a.Survey:
 		d.survey(a)
 	default:
 		for i := range a.Reports {

@@ -21,7 +21,7 @@ const namedRoom = 12
 
 func recentText(a *explain.Answer, style Style) []string {
 	var named []string
-	if len(a.Reports) > 0 {
+	if len(a.Question.Names) > 0 {
 		named = append([]string{""}, reportsText(a, style, namedRoom).lines...)
 	}
 	p, _ := fit(style, screenLines-len(named), recentCuts, func(p *page) { p.recent(a.Recent) })

@@ -22,16 +22,12 @@ func text(a *explain.Answer, style Style) []string {
 			p.say(0, a.Summary)
 			p.unknowns(a.Missing, nil)
 		})
-	case isSurvey(a):
+	case a.Survey:
 		p, _ = fit(style, screenLines, surveyCuts, func(p *page) { p.survey(a) })
 	default:
 		p = reportsText(a, style, screenLines)
 	}
 	return p.lines
-}
-
-func isSurvey(a *explain.Answer) bool {
-	return a.Question.About == explain.Nodes && len(a.Question.Names) == 0 && !a.Pasted()
 }
 
 // mildCuts is how many of reportCuts several reports may take before a list of them serves better.

@@ -1,0 +1,98 @@
+package explain
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"time"
+
+	"example.com/why-pending/internal/gather/files"
+	"example.com/why-pending/internal/snapshot"
+	"example.com/why-pending/rules"
+	"example.com/why-pending/rules/scaledown"
+)
+
+// SchemaVersion is that of an Answer's JSON. Within a version, fields are added but never renamed or removed.
+const SchemaVersion = 1
+
+// An Answer is what a cluster says to a question. As JSON it is the document that the plugins print.
+type Answer struct {
+	SchemaVersion int `json:"schemaVersion"`
+	// Time is the moment that the answer holds for.
+	Time time.Time `json:"time"`
+	// Verdict is the most pressing of the reports'. Where no node was named, one that is simply busy or at its
+	// pool's minimum does not count.
+	Verdict rules.Verdict `json:"verdict"`
+	// Summary says why there is no report, and is otherwise empty.
+	Summary string `json:"summary,omitempty"`
+	// Reports are sorted by verdict, the most pressing first, then by namespace and name.
+	Reports []rules.Report `json:"reports"`
+	// Holders ranks what holds the nodes of a survey.
+	Holders []rules.Holder `json:"holders,omitempty"`
+	// Recent answers the question's Recent.
+	Recent *rules.Recent `json:"recent,omitempty"`
+	// Missing is what could not be read and might have added reports.
+	Missing []rules.Missing `json:"missing,omitempty"`
+
+	// Question is what was asked.
+	Question Question `json:"-"`
+	// Survey is set if the reports are of all nodes, or all that a selector matches, rather than of named ones.
+	Survey bool `json:"-"`
+
+	evidence *snapshot.Snapshot
+}
+
+// Save writes the question and its evidence, redacted, as a file from which [Open] gives the same answer.
+// The manifests of WhatIf are left out. Only its owner can read the file, and it appears whole or not at all.
+func (a *Answer) Save(path string) error {
+	if a.evidence == nil {
+		return errors.New("cannot save an answer that did not come from a cluster")
+	}
+	q := a.Question
+	return files.Save(path, a.evidence, files.Question{
+		Plugin: string(q.About), Namespace: q.Namespace, AllNamespaces: q.Namespace == "", Names: q.Names, Selector: q.Selector, Recent: q.Recent,
+	})
+}
+
+func urgency(v rules.Verdict) int {
+	return slices.Index([]rules.Verdict{rules.OK, rules.Waiting, rules.Unsure, rules.Blocked}, v)
+}
+
+// finish sorts the reports, derives the verdict, and makes each list that JSON always shows an empty one rather than null.
+func (a *Answer) finish() {
+	a.SchemaVersion, a.Time, a.Verdict = SchemaVersion, a.evidence.Now.UTC(), cmp.Or(a.Verdict, rules.OK)
+	slices.SortStableFunc(a.Reports, func(x, y rules.Report) int {
+		return cmp.Or(urgency(y.Verdict)-urgency(x.Verdict), cmp.Compare(x.Subject.Namespace, y.Subject.Namespace),
+			cmp.Compare(x.Subject.Name, y.Subject.Name), cmp.Compare(x.Subject.Kind, y.Subject.Kind))
+	})
+	notNull(&a.Reports)
+	everyNode := a.Question.About == Nodes && len(a.Question.Names) == 0
+	for i := range a.Reports {
+		r := &a.Reports[i]
+		if urgency(r.Verdict) > urgency(a.Verdict) && (!everyNode || !scaledown.Routine(*r)) {
+			a.Verdict = r.Verdict
+		}
+		notNull(&r.Affected)
+		notNull(&r.Cause.Evidence)
+		notNull(&r.Findings)
+		notNull(&r.Chain)
+		notNull(&r.Fixes)
+		notNull(&r.Missing)
+		for j := range r.Findings {
+			notNull(&r.Findings[j].Evidence)
+		}
+	}
+	if r := a.Recent; r != nil {
+		notNull(&r.Added)
+		notNull(&r.Removed)
+		notNull(&r.Workloads)
+		notNull(&r.Fixes)
+		notNull(&r.Missing)
+	}
+}
+
+func notNull[T any](list *[]T) {
+	if *list == nil {
+		*list = []T{}
+	}
+}

@@ -1,0 +1,125 @@
+package explain
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"example.com/why-pending/internal/gather/live"
+	"example.com/why-pending/internal/signal"
+	"example.com/why-pending/internal/snapshot"
+	"example.com/why-pending/internal/whatif"
+	"example.com/why-pending/rules/pending"
+	"example.com/why-pending/rules/scaledown"
+)
+
+// Ask answers a question. If it names an object that does not exist, the error is a [*NotFoundError].
+// Evidence that cannot be read is no error: the reports list it as missing.
+func (c *Cluster) Ask(ctx context.Context, q Question) (*Answer, error) {
+	in, err := c.parse(q)
+	if err != nil {
+		return nil, err
+	}
+	if c.server == nil {
+		return c.diagnose(c.saved, in, nil)
+	}
+	reading, err := c.gather(ctx, in)
+	if err != nil {
+		return nil, err
+	}
+	return settle(ctx, reading, func(s *snapshot.Snapshot, wants *snapshot.Wants) (*Answer, error) { return c.diagnose(s, in, wants) })
+}
+
+func (c *Cluster) gather(ctx context.Context, in *inquiry) (*live.Reading, error) {
+	q := live.Question{ScaleDown: in.About == Nodes, Subjects: in.subjects, Namespace: in.Namespace, Recent: in.Recent, Manifests: in.manifests}
+	if in.Selector != "" {
+		q.Selector = in.selector
+	}
+	reading, err := c.server.Gather(ctx, q)
+	if err != nil {
+		return nil, err
+	}
+	evidence := &reading.Context
+	evidence.Log = signal.MergeLogs(evidence.Log, c.given.Log)
+	evidence.CloudPools = slices.Concat(c.given.CloudPools, evidence.CloudPools)
+	evidence.Catalogs = slices.Concat(evidence.Catalogs, c.given.Catalogs)
+	return reading, nil
+}
+
+// settle diagnoses, reads what the diagnosis lacked, and repeats until nothing more can be had.
+func settle(ctx context.Context, reading *live.Reading, diagnose func(*snapshot.Snapshot, *snapshot.Wants) (*Answer, error)) (*Answer, error) {
+	for {
+		wants := &snapshot.Wants{}
+		answer, err := diagnose(reading.Snapshot(), wants)
+		if err != nil {
+			return nil, err
+		}
+		more, err := reading.More(ctx, wants)
+		if err != nil {
+			return nil, err
+		}
+		if !more {
+			return answer, nil
+		}
+	}
+}
+
+// diagnose answers from one snapshot.
+func (c *Cluster) diagnose(s *snapshot.Snapshot, in *inquiry, wants *snapshot.Wants) (*Answer, error) {
+	a := &Answer{Question: in.Question, evidence: s}
+	var applied *whatif.Result
+	if len(in.WhatIf) > 0 {
+		var err error
+		if applied, err = whatif.Apply(s, in.manifests, wants); err != nil {
+			return nil, err
+		}
+		s = applied.World
+	}
+	subjects, err := c.find(s, in.subjects)
+	if err != nil {
+		return nil, err
+	}
+	opts := pending.Options{Connection: c.kubectlFlags, Wants: wants, Nodes: in.EachNode}
+	switch {
+	case in.About == Nodes:
+		c.diagnoseNodes(a, s, in, subjects, wants)
+	case applied != nil:
+		a.Reports = pending.WhatIf(applied, subjects, opts)
+	case len(subjects) > 0:
+		a.Reports = pending.Diagnose(s, subjects, opts)
+	default:
+		a.Reports = pending.Diagnose(s, pending.Waiting(s, in.Namespace, in.selector), opts)
+		a.Missing = unreadWorkloads(s, in.Namespace)
+	}
+	if len(a.Reports) == 0 {
+		c.explainSilence(a, s)
+	}
+	a.finish()
+	return a, nil
+}
+
+func (c *Cluster) diagnoseNodes(a *Answer, s *snapshot.Snapshot, in *inquiry, named []snapshot.Object, wants *snapshot.Wants) {
+	var nodes []*snapshot.Node
+	for _, obj := range named {
+		nodes = append(nodes, obj.(*snapshot.Node))
+	}
+	if len(in.Names) == 0 {
+		for _, n := range s.Nodes.All() {
+			if !n.Simulated && in.selector.Matches(labels.Set(n.Labels)) {
+				nodes = append(nodes, n)
+			}
+		}
+		// A file or a paste of one node names that node.
+		a.Survey = len(nodes) != 1 || c.server != nil || s.KnowsAll(snapshot.KindNode) && !nodes[0].Partial()
+	}
+	opts := scaledown.Options{Connection: c.kubectlFlags, Wants: wants}
+	a.Reports = scaledown.Diagnose(s, nodes, opts)
+	if a.Survey {
+		a.Holders = scaledown.Holders(a.Reports)
+	}
+	if in.Recent > 0 {
+		recent := scaledown.Recent(s, in.Recent, opts)
+		a.Recent = &recent
+	}
+}

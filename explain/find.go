@@ -1,0 +1,163 @@
+package explain
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"example.com/why-pending/internal/snapshot"
+	"example.com/why-pending/internal/words"
+	"example.com/why-pending/rules"
+)
+
+// A NotFoundError tells of a named object that does not exist.
+type NotFoundError struct {
+	Subject rules.Subject
+	// Near lists what may have been meant: the same name in another namespace or of another kind, or a name like it.
+	Near []rules.Subject
+
+	// how replaces "not found".
+	how string
+}
+
+func (e *NotFoundError) Error() string {
+	text := fmt.Sprintf("%s %q %s", strings.ToLower(e.Subject.Kind), e.Subject.Name, e.how)
+	var near []string
+	for _, n := range e.Near {
+		name := n.Name
+		if n.Kind != string(snapshot.KindPod) && n.Kind != string(snapshot.KindNode) {
+			name = strings.ToLower(n.Kind) + "/" + name
+		}
+		if n.Namespace != e.Subject.Namespace {
+			name = "-n " + n.Namespace + " " + name
+		}
+		near = append(near, `"`+name+`"`)
+	}
+	if len(near) > 0 {
+		text += "; did you mean " + words.Either(near, 3) + "?"
+	}
+	return text
+}
+
+func subjectOf(ref snapshot.Ref) rules.Subject {
+	return rules.Subject{Kind: string(ref.Kind), Namespace: ref.Namespace, Name: ref.Name}
+}
+
+// find returns the objects that refs name. A pod or workload with no namespace is looked for in all of them.
+func (c *Cluster) find(s *snapshot.Snapshot, refs []snapshot.Ref) ([]snapshot.Object, error) {
+	var found []snapshot.Object
+	for _, ref := range refs {
+		obj, ok := s.Find(ref)
+		if !ok && ref.Namespace == "" {
+			same := namesakes(s, ref)
+			if i := slices.IndexFunc(same, func(o snapshot.Object) bool { return len(same) == 1 || o.GetNamespace() == metav1.NamespaceDefault }); i >= 0 {
+				obj, ok = same[i], true
+			} else if len(same) > 1 {
+				return nil, notFound(ref, "is in several namespaces", same)
+			}
+		}
+		if !ok {
+			return nil, notFound(ref, c.absence(s, ref), nearMisses(s, ref))
+		}
+		found = append(found, obj)
+	}
+	return found, nil
+}
+
+func notFound(ref snapshot.Ref, how string, near []snapshot.Object) *NotFoundError {
+	err := &NotFoundError{Subject: subjectOf(ref), how: how}
+	for _, obj := range near {
+		err.Near = append(err.Near, subjectOf(snapshot.RefOf(obj)))
+	}
+	return err
+}
+
+func (c *Cluster) absence(s *snapshot.Snapshot, ref snapshot.Ref) string {
+	how := "not found"
+	if ref.Namespace != "" {
+		how += fmt.Sprintf(" in namespace %q", ref.Namespace)
+	}
+	if c.server == nil && !s.Knows(ref.Kind, ref.Namespace, ref.Name) {
+		return how + " among the input's " + ref.Kind.API().Resource
+	}
+	return how
+}
+
+func objectsOf(s *snapshot.Snapshot, kind snapshot.Kind) []snapshot.Object {
+	var all []snapshot.Object
+	switch kind {
+	case snapshot.KindPod:
+		for p := range s.Pods() {
+			all = append(all, p)
+		}
+	case snapshot.KindNode:
+		for _, n := range s.Nodes.All() {
+			all = append(all, n)
+		}
+	default:
+		for _, w := range s.Workloads(kind).All() {
+			all = append(all, w)
+		}
+	}
+	return all
+}
+
+func namesOf[T snapshot.Object](objects []T) []string {
+	names := make([]string, len(objects))
+	for i, obj := range objects {
+		names[i] = obj.GetName()
+	}
+	return names
+}
+
+func keep(objects []snapshot.Object, wanted func(snapshot.Object) bool) []snapshot.Object {
+	return slices.DeleteFunc(slices.Clone(objects), func(o snapshot.Object) bool { return !wanted(o) })
+}
+
+// namesakes returns the objects of ref's kind and name, in any namespace.
+func namesakes(s *snapshot.Snapshot, ref snapshot.Ref) []snapshot.Object {
+	return keep(objectsOf(s, ref.Kind), func(o snapshot.Object) bool { return o.GetName() == ref.Name })
+}
+
+// nearMisses returns what a name that matches nothing may have meant, from the likeliest kind of slip that explains it.
+func nearMisses(s *snapshot.Snapshot, ref snapshot.Ref) []snapshot.Object {
+	if elsewhere := namesakes(s, ref); len(elsewhere) > 0 {
+		return elsewhere
+	}
+	local := func(o snapshot.Object) bool { return ref.Namespace == "" || o.GetNamespace() == ref.Namespace }
+	if ref.Kind != snapshot.KindNode {
+		for _, kind := range subjectKinds {
+			if other := keep(namesakes(s, snapshot.Ref{Kind: kind, Name: ref.Name}), local); len(other) > 0 {
+				return other
+			}
+		}
+	}
+	candidates := keep(objectsOf(s, ref.Kind), local)
+	if nearest := words.Nearest(ref.Name, namesOf(candidates)); nearest != "" {
+		return keep(candidates, func(o snapshot.Object) bool { return o.GetName() == nearest })
+	}
+	if longer := keep(candidates, func(o snapshot.Object) bool { return strings.HasPrefix(o.GetName(), ref.Name) }); len(longer) > 0 {
+		return pendingFirst(longer)
+	}
+	// A pod that was replaced since its name was copied has siblings that differ in the last part.
+	if cut := strings.LastIndexByte(ref.Name, '-'); cut > 0 && ref.Kind == snapshot.KindPod {
+		return pendingFirst(keep(candidates, func(o snapshot.Object) bool { return strings.HasPrefix(o.GetName(), ref.Name[:cut+1]) }))
+	}
+	return nil
+}
+
+// subjectKinds are those that a question about Pods may name.
+var subjectKinds = []snapshot.Kind{
+	snapshot.KindPod, snapshot.KindDeployment, snapshot.KindStatefulSet, snapshot.KindDaemonSet, snapshot.KindJob, snapshot.KindReplicaSet,
+}
+
+func isPending(obj snapshot.Object) bool {
+	p, ok := obj.(*snapshot.Pod)
+	return ok && p.Pending()
+}
+
+func pendingFirst(objects []snapshot.Object) []snapshot.Object {
+	return append(keep(objects, isPending), slices.DeleteFunc(objects, isPending)...)
+}

@@ -1,0 +1,162 @@
+package explain
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/validation/path"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"example.com/why-pending/internal/gather/files"
+	"example.com/why-pending/internal/snapshot"
+)
+
+// A Topic is what a question is about. Its value is the name of the plugin that asks it.
+type Topic string
+
+// The topics.
+const (
+	Pods  Topic = "why-pending"
+	Nodes Topic = "why-not-scaled-down"
+)
+
+// A Question asks why pods are not running, or why nodes stay.
+type Question struct {
+	// About defaults to Pods.
+	About Topic
+	// Names are pods or TYPE/NAME, as in "deploy/web", or else nodes. With none, the question is about every Pending
+	// pod and stalled workload of the namespace, or about every node.
+	Names []string
+	// Namespace is where pods and workloads are looked for. If it is empty, that is everywhere, except that a live
+	// cluster looks for a name in "default".
+	Namespace string
+	// Selector is a label selector that stands in place of Names.
+	Selector string
+	// WhatIf holds manifests to lay over the cluster first. With no name, a question about Pods is then about the
+	// manifests' own workloads.
+	WhatIf []Input
+	// Recent, in a question about Nodes, also asks which nodes came and went in so long a time.
+	Recent time.Duration
+	// EachNode, in a question about Pods, fills each report's Nodes.
+	EachNode bool
+}
+
+// An inquiry is a Question that was parsed, with its manifests read.
+type inquiry struct {
+	Question
+	subjects []snapshot.Ref
+	selector labels.Selector
+	// manifests are those of WhatIf.
+	manifests []metav1.Object
+}
+
+func (c *Cluster) parse(q Question) (*inquiry, error) {
+	q.About = cmp.Or(q.About, Pods)
+	if err := q.validate(); err != nil {
+		return nil, err
+	}
+	in := &inquiry{Question: q}
+	var err error
+	if in.selector, err = labels.Parse(q.Selector); err != nil {
+		return nil, fmt.Errorf("invalid selector %q: %w", q.Selector, err)
+	}
+	home := cmp.Or(q.Namespace, metav1.NamespaceDefault)
+	if in.subjects, err = parseNames(q.About, q.Names); err != nil {
+		return nil, err
+	}
+	if q.About == Pods && (c.server != nil || q.Namespace != "") {
+		for i := range in.subjects {
+			in.subjects[i].Namespace = home
+		}
+	}
+	for _, input := range q.WhatIf {
+		objects, err := files.Manifests(files.Input(input), home)
+		if err != nil {
+			return nil, err
+		}
+		in.manifests = append(in.manifests, objects...)
+	}
+	return in, nil
+}
+
+func (q Question) validate() error {
+	switch {
+	case q.About != Pods && q.About != Nodes:
+		return fmt.Errorf("unknown topic %q", q.About)
+	case len(q.Names) > 0 && q.Selector != "":
+		return errors.New("give names or a selector, not both")
+	case q.Recent < 0 || q.Recent > 0 && q.About != Nodes:
+		return errors.New("only a question about nodes can look back, and by a positive duration")
+	case len(path.IsValidPathSegmentName(q.Namespace)) > 0:
+		return fmt.Errorf("%q cannot be the name of a namespace", q.Namespace)
+	}
+	return nil
+}
+
+// shortNames lists the kinds that can be asked about, as kubectl abbreviates them.
+var shortNames = map[snapshot.Kind]string{
+	snapshot.KindPod: "po", snapshot.KindDeployment: "deploy", snapshot.KindReplicaSet: "rs", snapshot.KindStatefulSet: "sts",
+	snapshot.KindDaemonSet: "ds", snapshot.KindJob: "job", snapshot.KindNode: "no",
+}
+
+// kindOf reads a type as kubectl does, without discovery: deploy, Deployment, deployments.apps, deployments.v1.apps.
+func kindOf(typed string) (snapshot.Kind, bool) {
+	name, group, _ := strings.Cut(strings.ToLower(typed), ".")
+	for kind, short := range shortNames {
+		api := kind.API()
+		if slices.Contains([]string{short, strings.ToLower(string(kind)), api.Resource}, name) &&
+			slices.Contains([]string{"", api.Group, "v1." + api.Group}, group) {
+			return kind, true
+		}
+	}
+	return "", false
+}
+
+// parseNames reads NAME, TYPE/NAME and kubectl's TYPE NAME..., and drops repeats. It leaves the namespace empty.
+func parseNames(about Topic, names []string) ([]snapshot.Ref, error) {
+	usual := snapshot.KindPod
+	if about == Nodes {
+		usual = snapshot.KindNode
+	}
+	if len(names) > 1 && !strings.Contains(strings.Join(names, ""), "/") {
+		if kind, ok := kindOf(names[0]); ok {
+			usual, names = kind, names[1:]
+		}
+	}
+	var refs []snapshot.Ref
+	for _, arg := range names {
+		ref, err := parseName(about, usual, arg)
+		if err != nil {
+			return nil, err
+		}
+		if !slices.Contains(refs, ref) {
+			refs = append(refs, ref)
+		}
+	}
+	return refs, nil
+}
+
+func parseName(about Topic, usual snapshot.Kind, arg string) (snapshot.Ref, error) {
+	ref := snapshot.Ref{Kind: usual, Name: arg}
+	typed, name, hasType := strings.Cut(arg, "/")
+	if hasType {
+		ref.Kind, _ = kindOf(typed)
+		ref.Name = name
+	}
+	switch {
+	case ref.Name == "" || len(path.IsValidPathSegmentName(ref.Name)) > 0:
+		return ref, fmt.Errorf("%q is neither NAME nor TYPE/NAME", arg)
+	case about == Nodes && ref.Kind != snapshot.KindNode:
+		return ref, fmt.Errorf("%q is not a node; for a pod or a workload, use kubectl %s", arg, Pods)
+	case about == Pods && ref.Kind == snapshot.KindNode:
+		return ref, fmt.Errorf("%q is a node; use kubectl %s", ref.Name, Nodes)
+	case ref.Kind == "":
+		return ref, fmt.Errorf("the type in %q is not pod, deployment, replicaset, statefulset, daemonset or job; if %q is a namespace, give it with -n", arg, typed)
+	}
+	return ref, nil
+}

@@ -1,0 +1,100 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+
+	"example.com/why-pending/internal/change"
+	"example.com/why-pending/internal/snapshot"
+	"example.com/why-pending/internal/words"
+	"example.com/why-pending/rules"
+)
+
+// explainSilence says why an answer has no report. What was not read is never taken for "none".
+func (c *Cluster) explainSilence(a *Answer, s *snapshot.Snapshot) {
+	q := a.Question
+	unread := func(kind snapshot.Kind, args ...string) {
+		what := kind.API().Resource
+		a.Verdict, a.Summary = rules.Unsure, "The input holds no "+what+", so there is nothing to diagnose."
+		a.Missing = append(a.Missing, rules.Missing{
+			What: what, Why: cmp.Or(s.Coverage(kind).Why, snapshot.NotInInput), How: "add them with another -f",
+			Command: change.Connection(c.kubectlFlags).Kubectl("", args...),
+		})
+	}
+	switch {
+	case q.About == Nodes && c.server == nil && s.Nodes.Len() == 0 && !s.KnowsAll(snapshot.KindNode):
+		unread(snapshot.KindNode, "get", "nodes", "-o", "yaml")
+	case q.About == Nodes && q.Selector != "":
+		a.Summary = "No node matches " + q.Selector + "."
+	case q.About == Nodes:
+		a.Summary = "The cluster has no nodes."
+	case len(q.WhatIf) > 0:
+		a.Summary = "The manifests add no pod, and no pod is Pending."
+	case c.server == nil && !holdsPods(s, q.Namespace) && !s.KnowsIn(snapshot.KindPod, q.Namespace):
+		unread(snapshot.KindPod, "get", "pods", "-A", "-o", "yaml")
+		if q.Namespace != "" {
+			a.Summary = "The input holds no pods of namespace " + q.Namespace + "." + pendingElsewhere(s, q.Namespace)
+		}
+	default:
+		a.Summary = nothingPending(s, q)
+	}
+}
+
+func holdsPods(s *snapshot.Snapshot, namespace string) bool {
+	for p := range s.Pods() {
+		if namespace == "" || p.Namespace == namespace {
+			return true
+		}
+	}
+	return false
+}
+
+func nothingPending(s *snapshot.Snapshot, q Question) string {
+	line := "Nothing is pending"
+	if q.Selector != "" {
+		line = "Nothing that matches " + q.Selector + " is pending"
+	}
+	if q.Namespace == "" {
+		return line + " in any namespace."
+	}
+	line += " in namespace " + q.Namespace
+	if s.Namespaces.Get("", q.Namespace) == nil && s.Knows(snapshot.KindNamespace, "", q.Namespace) && !holdsPods(s, q.Namespace) {
+		line += ", which does not exist"
+		if near := words.Nearest(q.Namespace, namesOf(s.Namespaces.All())); near != "" {
+			return line + ". Did you mean " + near + "?"
+		}
+	}
+	return line + "." + pendingElsewhere(s, q.Namespace)
+}
+
+func pendingElsewhere(s *snapshot.Snapshot, namespace string) string {
+	n := 0
+	for p := range s.Pods() {
+		if p.Pending() && p.Namespace != namespace {
+			n++
+		}
+	}
+	if n == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" Elsewhere %s %s Pending: use -A.", words.Count(n, "pod"), words.Pick(n, "is", "are"))
+}
+
+// unreadWorkloads tells of the workloads that a live cluster would not list: one that has no pods would go unseen.
+func unreadWorkloads(s *snapshot.Snapshot, namespace string) []rules.Missing {
+	var unread []string
+	why := ""
+	for _, kind := range []snapshot.Kind{snapshot.KindDeployment, snapshot.KindStatefulSet, snapshot.KindDaemonSet, snapshot.KindJob} {
+		if reason := s.Coverage(kind).Why; reason != "" && reason != snapshot.NotInInput && !s.KnowsIn(kind, namespace) {
+			unread, why = append(unread, kind.API().Resource), cmp.Or(why, reason)
+		}
+	}
+	if len(unread) == 0 {
+		return nil
+	}
+	how := "ask again"
+	if why == snapshot.Forbidden {
+		how = "grant list on them"
+	}
+	return []rules.Missing{{What: words.List(unread, len(unread)), Why: why, How: how + ", to see a workload whose pods were never created"}}
+}

@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"fmt"
+
+	"k8s.io/kubectl/pkg/util/templates"
+
+	"example.com/why-pending/explain"
+)
+
+type help struct{ usage, about, examples string }
+
+var helps = map[explain.Topic]help{
+	explain.Pods: {
+		usage: "[POD | TYPE/NAME]...",
+		about: `Say why a pod is Pending, and how to fix it.
+
+It follows the decision through admission, the scheduler, the autoscaler, the cloud and the kubelet,
+and only reads. With no name, it asks about every Pending pod and stalled workload in the namespace.
+TYPE is pod, deployment, replicaset, statefulset, daemonset or job, or a short name for one.`,
+		examples: `
+			# See an example, with no cluster
+			kubectl why-pending --demo
+
+			# One pod, one workload, or everything that waits
+			kubectl why-pending -n shop ledger-6b7c9-x2k4q
+			kubectl why-pending -n shop deploy/ledger
+			kubectl why-pending -A
+
+			# Follow it until it runs
+			kubectl why-pending -n shop deploy/ledger --watch --timeout 10m
+
+			# Would this release schedule?
+			helm template shop ./chart | kubectl why-pending -n shop --what-if -
+
+			# From text that someone pasted
+			kubectl why-pending -f describe.txt
+
+			# For a ticket, with the evidence as a file that -f reads
+			kubectl why-pending -n shop deploy/ledger -o markdown --save evidence.json`,
+	},
+	explain.Nodes: {
+		usage: "[NODE]...",
+		about: `Say why a node is not scaled down, when it will go, and how to free it.
+
+It replays the decision of Cluster Autoscaler or Karpenter, and only reads. With no name, it lists
+every node and ranks what holds them.`,
+		examples: `
+			# See an example, with no cluster
+			kubectl why-not-scaled-down --demo
+
+			# One node, one pool, or the whole cluster
+			kubectl why-not-scaled-down aks-workload-31415926-vmss000004
+			kubectl why-not-scaled-down -l karpenter.sh/nodepool=default
+			kubectl why-not-scaled-down
+
+			# Would it go with this PodDisruptionBudget?
+			kubectl why-not-scaled-down aks-workload-31415926-vmss000004 --what-if pdb.yaml
+
+			# Which nodes came and went, and whom did it hurt?
+			kubectl why-not-scaled-down --recent 1h`,
+	},
+}
+
+const helpColumns = 100
+
+func (f *flags) printHelp() {
+	h := helps[f.about]
+	fmt.Fprintf(f.Out, `%s
+
+Usage:
+  kubectl %s %s [options]
+
+Examples:
+%s
+
+Options:
+%s
+Exit status:
+  0 ok, 1 blocked, 2 could not run, 3 waiting, 4 unknown
+
+kubectl's options:
+%s`, h.about, f.about, h.usage, templates.Examples(h.examples), f.own.FlagUsagesWrapped(helpColumns), f.kubectls.FlagUsagesWrapped(helpColumns))
+}

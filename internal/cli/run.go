@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"example.com/why-pending/explain"
+	"example.com/why-pending/internal/render"
+	"example.com/why-pending/rules"
+)
+
+// Run asks, prints the answer, and returns the verdict that sets the exit status.
+func (o *options) Run(ctx context.Context) (rules.Verdict, error) {
+	if o.timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, o.timeout)
+		defer cancel()
+	}
+	answer, err := o.answer(ctx)
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		err = fmt.Errorf("no answer within --timeout %s", o.timeout)
+	}
+	if err == nil && o.save != "" {
+		err = answer.Save(o.save)
+	}
+	switch {
+	case err != nil:
+		return "", err
+	case o.demo != nil:
+		o.printDemos()
+	}
+	if answer.Recent != nil {
+		return rules.OK, nil
+	}
+	return answer.Verdict, nil
+}
+
+// answer prints the answer, or with --watch each in turn, and returns the last.
+func (o *options) answer(ctx context.Context) (*explain.Answer, error) {
+	progress := startProgress(o.ErrOut, o.config != nil)
+	defer progress.stop()
+	o.evidence.Progress = progress.update
+	cluster, err := o.openCluster(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range cluster.Warnings() {
+		progress.print("warning: " + render.Escape(warning))
+	}
+	if o.watch {
+		return o.follow(ctx, cluster, progress)
+	}
+	answer, err := cluster.Ask(ctx, o.questionFor(cluster))
+	if err != nil {
+		return nil, err
+	}
+	progress.stop()
+	return answer, render.Write(o.Out, answer, o.style)
+}
+
+func (o *options) openCluster(ctx context.Context) (*explain.Cluster, error) {
+	switch {
+	case o.demo != nil:
+		return o.demo.Open(ctx, o.evidence)
+	case o.config != nil:
+		return explain.Connect(o.config, o.evidence)
+	}
+	return explain.Open(ctx, o.files, o.evidence)
+}
+
+// questionFor returns the question that was typed or, if that chose no subject, the one that came with the cluster.
+func (o *options) questionFor(cluster *explain.Cluster) explain.Question {
+	q := o.question
+	own, ok := cluster.SavedQuestion()
+	if o.demo != nil {
+		own, ok = o.demo.Question, true
+	}
+	if ok && o.open && own.About == q.About && (q.Namespace == "" || q.Namespace == own.Namespace) {
+		q.Names, q.Selector, q.Recent = own.Names, own.Selector, own.Recent
+		q.Namespace = cmp.Or(q.Namespace, own.Namespace)
+	}
+	return q
+}
+
+// follow prints a timeline until the answer is ok or the time is up.
+func (o *options) follow(ctx context.Context, cluster *explain.Cluster, progress *progress) (*explain.Answer, error) {
+	timeline := render.Timeline{To: o.Out, Style: o.style}
+	var last *explain.Answer
+	err := cluster.Watch(ctx, o.question, func(a *explain.Answer) error {
+		progress.stop()
+		last = a
+		return timeline.Add(a)
+	})
+	if err != nil && last != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		fmt.Fprintf(o.ErrOut, "Still %s after --timeout %s.\n", last.Verdict, o.timeout)
+		return last, nil
+	}
+	return last, err
+}
+
+func (o *options) printDemos() {
+	if len(o.otherDemos) == 0 {
+		return
+	}
+	fmt.Fprintln(o.ErrOut, "\nThat cluster is made up. Other examples:")
+	width := 0
+	for _, d := range o.otherDemos {
+		width = max(width, len(d.Name))
+	}
+	for _, d := range o.otherDemos {
+		fmt.Fprintf(o.ErrOut, "  --demo=%-*s  %s\n", width, d.Name, d.Title)
+	}
+}
