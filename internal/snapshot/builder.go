@@ -60,6 +60,13 @@ func (b *Builder) Delete(ref Ref) {
 	delete(b.objects[ref.Kind], key{ref.Namespace, ref.Name})
 }
 
+// DeleteFunc forgets the objects of a kind that match.
+func (b *Builder) DeleteFunc(kind Kind, match func(Ref) bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	maps.DeleteFunc(b.objects[kind], func(k key, _ entry) bool { return match(Ref{kind, k.namespace, k.name}) })
+}
+
 // Count returns how many objects of a kind were added.
 func (b *Builder) Count(kind Kind) int {
 	b.mu.Lock()

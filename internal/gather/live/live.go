@@ -6,7 +6,8 @@ package live
 
 import (
 	"context"
-	"errors"
+	"slices"
+	"sync"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -57,52 +58,138 @@ type Question struct {
 
 // A Cluster is a connection to an API server.
 type Cluster struct {
-	config *rest.Config
+	client *client
 	opts   Options
 }
 
 // Open prepares a connection, and sends nothing yet. The config's Timeout, if set, bounds each request.
 func Open(config *rest.Config, opts Options) (*Cluster, error) {
-	return &Cluster{config, opts}, nil
+	c, err := newClient(config)
+	if err != nil {
+		return nil, err
+	}
+	if opts.Now == nil {
+		opts.Now = c.now
+	}
+	return &Cluster{c, opts}, nil
 }
 
-// A Reading is the evidence gathered for one question.
+// A Reading is the evidence gathered for one question. It is not safe for concurrent use.
 type Reading struct {
 	// Context is the evidence other than objects. The caller may add to it; Snapshot sets its Now.
 	Context snapshot.Context
 
-	builder snapshot.Builder
-}
+	client   *client
+	opts     Options
+	question Question
+	builder  snapshot.Builder
+	// groups waits for the list of API groups, which is nil if it could not be read.
+	groups func() apiGroups
+	// deep is set once the question is known to need the nodes and the autoscalers.
+	deep     bool
+	logsRead time.Time
 
-var errPending = errors.New("reading a live cluster is not built yet")
+	mu       sync.Mutex
+	outcomes map[scope]outcome
+	arrived  map[snapshot.Kind]int
+}
 
 // Gather reads what the question needs. It fails if the server cannot be reached, refuses the credentials,
 // or does not give the subjects; anything else that goes wrong is recorded in the coverage.
 //
 // A subject that does not exist is no error. The snapshot then lacks it, and holds the material for a near
 // miss: the objects of its kind in its namespace, and those of its name in other namespaces.
-func (c *Cluster) Gather(ctx context.Context, q Question) (*Reading, error) { return nil, errPending }
+// A node or pod that may not be read, but that other objects tell of, is there by name only: see snapshot.PartialAnnotation.
+func (c *Cluster) Gather(ctx context.Context, q Question) (*Reading, error) {
+	r := c.newReading(ctx, q)
+	version := inBackground(func() string { return c.client.version(ctx) })
+	if _, err := r.read(ctx, q.first()); err != nil {
+		return nil, err
+	}
+	if err := r.subjectError(worthGoingOn); err != nil {
+		return nil, err
+	}
+	if err := r.settle(ctx); err != nil {
+		return nil, err
+	}
+	if err := r.confirmSubjects(ctx); err != nil {
+		return nil, err
+	}
+	r.Context.ServerVersion = version()
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+func (c *Cluster) newReading(ctx context.Context, q Question) *Reading {
+	if q.Selector == nil {
+		q.Selector = labels.Everything()
+	}
+	return &Reading{
+		client: c.client, opts: c.opts, question: q, deep: q.ScaleDown || c.opts.Thorough || len(q.Manifests) > 0,
+		groups:   inBackground(func() apiGroups { return c.client.groups(ctx) }),
+		outcomes: map[scope]outcome{}, arrived: map[snapshot.Kind]int{},
+	}
+}
+
+// inBackground starts f, and returns a function that waits for its result.
+func inBackground[T any](f func() T) func() T {
+	result := sync.OnceValue(f)
+	go result()
+	return result
+}
+
+// settle reads in stages, each planned from what the earlier ones brought, until the plan holds nothing new.
+func (r *Reading) settle(ctx context.Context) error {
+	for {
+		s := r.Snapshot()
+		sent, err := r.read(ctx, r.plan(s))
+		if err != nil {
+			return err
+		}
+		if !sent {
+			return r.readLogs(ctx, s)
+		}
+	}
+}
 
 // Snapshot returns what has been read so far.
-func (r *Reading) Snapshot() *snapshot.Snapshot { return r.builder.Build(r.Context) }
+func (r *Reading) Snapshot() *snapshot.Snapshot {
+	r.Context.Now = r.opts.Now()
+	return r.builder.Build(r.Context)
+}
 
 // More reads what a diagnosis found lacking. It reports whether anything was tried that had not been before:
 // if so, diagnose a new Snapshot and call More again.
-func (r *Reading) More(ctx context.Context, wants *snapshot.Wants) (bool, error) { return false, nil }
-
-// Watch keeps the reading current. It calls changed at once, then soon after anything changes, and every
-// so often in between, since time alone changes answers. changed may call Snapshot and More.
-// Watch returns when changed is done or fails, or ctx ends. It outlives dropped connections.
-func (r *Reading) Watch(ctx context.Context, changed func() (done bool, err error)) error {
-	return errPending
+func (r *Reading) More(ctx context.Context, wants *snapshot.Wants) (bool, error) {
+	if wants.Empty() {
+		return false, nil
+	}
+	if !r.deep {
+		r.deep = true
+		return true, r.settle(ctx)
+	}
+	return r.read(ctx, r.wanted(wants))
 }
 
 // PendingPods returns the sorted names of the Pending pods of a namespace.
 func (c *Cluster) PendingPods(ctx context.Context, namespace string) ([]string, error) {
-	return nil, errPending
+	return c.names(ctx, scope{kind: snapshot.KindPod, namespace: namespace, fields: pendingPods})
 }
 
 // Names returns the sorted names of the objects of a kind, such as nodes or a namespace's Deployments.
 func (c *Cluster) Names(ctx context.Context, kind snapshot.Kind, namespace string) ([]string, error) {
-	return nil, errPending
+	return c.names(ctx, in(kind, namespace))
+}
+
+func (c *Cluster) names(ctx context.Context, s scope) ([]string, error) {
+	var names []string
+	if _, err := c.client.list(ctx, s, s.kind.API().GroupVersionKind().Version, forNames, func(obj metav1.Object) {
+		names = append(names, obj.GetName())
+	}); err != nil {
+		return nil, c.client.explain(err)
+	}
+	slices.Sort(names)
+	return slices.Compact(names), nil
 }
