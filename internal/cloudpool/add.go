@@ -43,6 +43,13 @@ func (p *Pool) Add(sibling Sibling, tradeoff string) change.Change {
 		planned.Shape.Taints = nil
 		tradeoff += " eksctl takes taints only from a file, so the new pool has none."
 	}
+	var labels []string
+	for _, key := range slices.Sorted(maps.Keys(sibling.Labels)) {
+		labels = append(labels, key+"="+sibling.Labels[key])
+	}
+	if len(labels) > 0 {
+		where += " labelled " + words.List(labels, 3)
+	}
 	summary := fmt.Sprintf("Add a pool of %s%s that can grow to %s%s", sibling.MachineType, where, words.Count(sibling.Max, "node"), p.unit())
 	c := ClusterOf(p.s)
 	do, undo := c.create(&planned, sibling.Zone)
@@ -52,12 +59,12 @@ func (p *Pool) Add(sibling Sibling, tradeoff string) change.Change {
 func (c Cluster) create(p *snapshot.CloudPool, zone string) (do, undo line) {
 	var labels, taints, zones []string
 	for _, key := range slices.Sorted(maps.Keys(p.Shape.Labels)) {
-		if !isCloudKey(key) {
+		if !IsCloudKey(key) {
 			labels = append(labels, key+"="+p.Shape.Labels[key])
 		}
 	}
 	for _, t := range p.Shape.Taints {
-		if !isCloudKey(t.Key) {
+		if !IsCloudKey(t.Key) {
 			taints = append(taints, t.Key+"="+t.Value+":"+string(t.Effect))
 		}
 	}
@@ -114,8 +121,8 @@ func isSpot(labels map[string]string) bool {
 
 var cloudKeyRE = regexp.MustCompile(`(^|\.)(kubernetes\.io|k8s\.io|azure\.com|amazonaws\.com|aws\.com|k8s\.aws|eksctl\.io|google\.com|gke\.io|x-k8s\.io|nvidia\.com)/|^(agentpool|storageprofile|storagetier|accelerator)$`)
 
-// isCloudKey reports whether the cloud or an agent sets a label or taint, so that a command must not.
-func isCloudKey(key string) bool { return cloudKeyRE.MatchString(key) }
+// IsCloudKey reports whether the cloud or an agent sets a label or taint, so that a command must not.
+func IsCloudKey(key string) bool { return cloudKeyRE.MatchString(key) }
 
 // shape returns the labels and taints that a sibling would share with the pool.
 func (p *Pool) shape() snapshot.NodeShape {
@@ -127,7 +134,7 @@ func (p *Pool) shape() snapshot.NodeShape {
 		shape = snapshot.NodeShape{Labels: maps.Clone(p.Given.Shape.Labels), Taints: p.Given.Shape.Taints}
 	}
 	maps.DeleteFunc(shape.Labels, func(key, _ string) bool {
-		return isCloudKey(key) && !slices.Contains([]string{aksPriorityLabel, eksCapacityLabel, gkeSpotLabel, osLabel}, key)
+		return IsCloudKey(key) && !slices.Contains([]string{aksPriorityLabel, eksCapacityLabel, gkeSpotLabel, osLabel}, key)
 	})
 	return shape
 }

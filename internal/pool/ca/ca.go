@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -50,6 +51,9 @@ type Autoscaler struct {
 	unplaced map[string]bool
 	// revised is set on a fork that changed what the autoscaler decides by, so that its past refusals no longer count.
 	revised bool
+	// restarted is set on a fork that changed the autoscaler's Deployment.
+	restarted bool
+	census    func() census
 }
 
 // Discover returns Cluster Autoscaler, or nil if the snapshot has no sign of one.
@@ -60,8 +64,10 @@ func Discover(s *snapshot.Snapshot, catalog *machine.Catalog) *Autoscaler {
 	if !a.exists() {
 		return nil
 	}
-	a.revised = s.Nodes.Edited() || s.Deployments.Edited() || s.DaemonSets.Edited() || s.Volumes.Edited() || s.VolumeClaims.Edited() ||
-		slices.ContainsFunc(s.CloudPools, func(p snapshot.CloudPool) bool { return p.Planned })
+	a.restarted = s.Deployments.EditedAny(func(d *snapshot.Workload) bool { return containerOf(d.Template.Spec) != nil })
+	a.revised = a.restarted || s.DaemonSets.Edited() || s.Nodes.EditedAny(func(n *snapshot.Node) bool { return !n.Simulated }) ||
+		slices.ContainsFunc(s.CloudPools, func(p snapshot.CloudPool) bool { return p.Planned && p.Name == "" })
+	a.census = sync.OnceValue(a.takeCensus)
 	a.Service, a.Version = a.service(), a.version()
 	a.Settings = a.readSettings()
 	a.Health = a.health()

@@ -50,7 +50,7 @@ type Health struct {
 }
 
 func (a *Autoscaler) health() Health {
-	stale := a.Status != nil && !a.Status.Time.IsZero() && a.s.Age(a.Status.Time) > staleAfter+a.Settings.ScanInterval.Value
+	stale := a.Status != nil && !a.restarted && !a.Status.Time.IsZero() && a.s.Age(a.Status.Time) > staleAfter+a.Settings.ScanInterval.Value
 	working := a.Status != nil && !stale && !a.Status.Initializing
 	stopped := a.Deployment != nil && a.Deployment.Replicas == 0 && !(working && a.Deployment.Current > 0)
 	switch {
@@ -80,15 +80,12 @@ func (a *Autoscaler) replaced() bool {
 }
 
 func (a *Autoscaler) unhealthy(brief, summary string, evidence ...rules.Evidence) *finding.Finding {
-	f := blocker(rules.AutoscalerUnhealthy, finding.Supply, brief, summary, evidence...)
+	f := certain(brief, summary, evidence...)
+	f.ID, f.Class = rules.AutoscalerUnhealthy, finding.Supply
 	if a.runner != nil {
 		f.Object = snapshot.RefOf(a.runner).String()
 	}
 	return &f
-}
-
-func blocker(id rules.ID, class finding.Class, brief, summary string, evidence ...rules.Evidence) finding.Finding {
-	return finding.Finding{Finding: rules.Finding{ID: id, Summary: summary, Confidence: rules.Certain, Evidence: evidence}, Class: class, Brief: brief}
 }
 
 func (a *Autoscaler) scaledToZero() *finding.Finding {
@@ -118,7 +115,7 @@ func (a *Autoscaler) isDown() bool {
 		return !slices.ContainsFunc(pods, func(p *snapshot.Pod) bool { return p.Ready })
 	}
 	// Without a status of its own, the Deployment is a manifest or was just scaled up.
-	return a.Deployment != nil && a.Deployment.Ready == 0 && len(a.Deployment.Conditions) > 0 && !a.s.Deployments.Edited()
+	return a.Deployment != nil && a.Deployment.Ready == 0 && len(a.Deployment.Conditions) > 0 && !a.restarted
 }
 
 // crashing returns why the autoscaler's container waits, such as "CrashLoopBackOff after OOMKilled", or "".

@@ -49,6 +49,8 @@ type history struct {
 	byPod, byOwner map[string][]*record
 	// byKind leaves out what is about one pod.
 	byKind map[signal.Kind][]*record
+	// strays are the failed scale-ups that name no group.
+	strays []*record
 }
 
 func historyOf(s *snapshot.Snapshot) *history {
@@ -125,6 +127,9 @@ func (h *history) add(r *record) {
 		if name := pod[strings.IndexByte(pod, '/')+1:]; name != "" {
 			h.byPod[name] = append(h.byPod[name], r)
 		}
+	}
+	if r.Kind == signal.ScaleUpFailed && r.Pool == "" && r.Cloud != nil {
+		h.strays = append(h.strays, r)
 	}
 	if r.Owner != "" {
 		h.byOwner[r.Owner] = append(h.byOwner[r.Owner], r)

@@ -27,6 +27,7 @@ func (a *Autoscaler) placeNodes() (rest []*snapshot.Node) {
 	for _, r := range a.history.byKind[signal.NodeUnremovable] {
 		disowned[r.Node] = slices.Contains(r.Causes, rules.NotManaged)
 	}
+	planned := slices.ContainsFunc(a.s.CloudPools, func(p snapshot.CloudPool) bool { return p.Planned })
 	var doubtful []*snapshot.Node
 	for _, n := range a.s.Nodes.All() {
 		if n.Simulated || foreign(n) {
@@ -37,7 +38,7 @@ func (a *Autoscaler) placeNodes() (rest []*snapshot.Node) {
 			a.join(g, n)
 			continue
 		}
-		if !disowned[n.Name] || a.revised {
+		if !disowned[n.Name] || planned {
 			rest = append(rest, n)
 		}
 		if !settled && !disowned[n.Name] {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -33,11 +32,11 @@ func Set[T any](a *Autoscaler, s Setting[T], value, tradeoff string) (change.Cha
 	case a.Deployment == nil || s.Assumed():
 		return change.Advice(summary, tradeoff), true
 	}
-	return change.Change{Summary: summary, Tradeoff: tradeoff, Steps: []change.Step{a.patchFlag(s.Flag, value)}}, true
+	return change.Change{Summary: summary, Tradeoff: tradeoff, Steps: []change.Step{a.patchFlag(s.Flag, s.Text, value)}}, true
 }
 
 // patchFlag edits one word by a JSON patch. A merge patch would replace the whole command, of which the snapshot keeps only the known flags.
-func (a *Autoscaler) patchFlag(flag, value string) change.Step {
+func (a *Autoscaler) patchFlag(flag, old, value string) change.Step {
 	d, word := a.Deployment, "--"+flag+"="+value
 	index := slices.IndexFunc(d.Template.Spec.Containers, func(c corev1.Container) bool { return c.Name == a.container.Name })
 	lists := map[string][]string{"command": a.container.Command, "args": a.container.Args}
@@ -46,7 +45,7 @@ func (a *Autoscaler) patchFlag(flag, value string) change.Step {
 		field = "command"
 	}
 	for _, name := range []string{"command", "args"} {
-		if i := slices.IndexFunc(lists[name], func(w string) bool { return strings.HasPrefix(w, "--"+flag+"=") }); i >= 0 {
+		if i := slices.Index(lists[name], "--"+flag+"="+old); i >= 0 {
 			field, at = name, i
 		}
 	}

@@ -1,0 +1,136 @@
+package cloudpool
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"example.com/why-pending/internal/change"
+	"example.com/why-pending/internal/shell"
+	"example.com/why-pending/internal/snapshot"
+)
+
+// text returns the command as one shell line, or "" if a name is missing.
+func (l line) text() string {
+	if !l.complete() {
+		return ""
+	}
+	return shell.Join(l...)
+}
+
+// DescribeCommand returns the command whose output --pools reads for this pool, or "" if a name is missing.
+func (p *Pool) DescribeCommand() string {
+	switch c := ClusterOf(p.s); {
+	case p.Kind == snapshot.PoolAKS:
+		return c.az("show").with("--name", c.Name, "--output", "json").text()
+	case p.Kind == snapshot.PoolGKE:
+		return line{"gcloud", "container", "clusters", "describe", c.Name, "--location", c.Location}.optional("--project", c.Account).with("--format", "json").text()
+	case p.Kind == snapshot.PoolEKS && c.Name != "":
+		return c.aws("eks", "describe-nodegroup", "--cluster-name", c.Name, "--nodegroup-name", p.Name, "--output", "json").text()
+	case p.Kind == snapshot.PoolEKS, p.Kind == snapshot.PoolASG:
+		return c.aws("autoscaling", "describe-auto-scaling-groups", "--output", "json").text()
+	}
+	return ""
+}
+
+// ActivityCommand returns the command that lists the cloud's errors in launching the pool's machines, or "".
+func (p *Pool) ActivityCommand() string {
+	switch c := ClusterOf(p.s); p.Kind {
+	case snapshot.PoolAKS:
+		group := ""
+		if nodes := p.s.Nodes.All(); len(nodes) > 0 {
+			group = PathPart(nodes[0].Spec.ProviderID, "resourceGroups")
+		}
+		return line{"az", "monitor", "activity-log", "list", "--resource-group", group}.optional("--subscription", c.Account).with("--status", "Failed", "--offset", "2h").text()
+	case snapshot.PoolGKE:
+		if !strings.Contains(p.Group, "/instanceGroup") {
+			return ""
+		}
+		return line{"gcloud", "compute", "instance-groups", "managed", "list-errors", lastPart(p.Group), "--zone", PathPart(p.Group, "zones")}.optional("--project", c.Account).text()
+	case snapshot.PoolEKS, snapshot.PoolASG:
+		return c.aws("autoscaling", "describe-scaling-activities", "--auto-scaling-group-name", p.Group, "--max-items", "5").text()
+	default:
+		return ""
+	}
+}
+
+// VisibilityLogCommand returns the command that reads the last hour of GKE's autoscaler events.
+func VisibilityLogCommand(s *snapshot.Snapshot) string {
+	c, filter := ClusterOf(s), `log_id("container.googleapis.com/cluster-autoscaler-visibility")`
+	if c.Name != "" {
+		filter += " AND resource.labels.cluster_name=" + strconv.Quote(c.Name)
+	}
+	return line{"gcloud", "logging", "read", filter}.optional("--project", c.Account).with("--freshness", "1h", "--format", "json").text()
+}
+
+// DescribeNodes tells Cluster Autoscaler what the nodes of a pool at zero have. The keys are "label/KEY" or "resources/NAME".
+func (p *Pool) DescribeNodes(tags map[string]string, summary, tradeoff string) change.Change {
+	c, keys := ClusterOf(p.s), slices.Sorted(maps.Keys(tags))
+	switch p.Kind {
+	case snapshot.PoolEKS, snapshot.PoolASG:
+		do, undo := line{"autoscaling", "create-or-update-tags", "--tags"}, line{"autoscaling", "delete-tags", "--tags"}
+		for _, key := range keys {
+			tag := "ResourceId=" + p.Group + ",ResourceType=auto-scaling-group,Key=" + TemplateTag + key
+			do, undo = do.with(tag+",Value="+tags[key]+",PropagateAtLaunch=false"), undo.with(tag)
+		}
+		if p.Group == "" {
+			do = do.with("")
+		}
+		return c.changeOf(summary, tradeoff, c.aws(do...), c.aws(undo...), nil)
+	case snapshot.PoolAKS:
+		escape := strings.NewReplacer("_", "~2", "/", "_")
+		for i, key := range keys {
+			keys[i] = escape.Replace(TemplateTag+key) + "=" + tags[key]
+		}
+		return change.Advice(summary+": add the tag "+strings.Join(keys, " ")+" to the pool", tradeoff)
+	case snapshot.PoolClusterAPI:
+		return change.Advice(summary+", in the capacity.cluster-autoscaler.kubernetes.io annotations of "+p.Group, tradeoff)
+	default:
+		return change.Advice(summary, tradeoff)
+	}
+}
+
+// KeepOne raises the minimum of a pool at zero to one node.
+func (p *Pool) KeepOne(from Limits, tradeoff string) change.Change {
+	summary, to := "Keep one node in pool "+p.Name+p.unit(), Limits{Min: 1, Max: max(1, from.Max)}
+	const update = "--update-cluster-autoscaler"
+	do, undo := p.limit(update, to), p.limit(update, from)
+	switch {
+	case from.Max == 0:
+		return change.Advice(summary, tradeoff)
+	case p.Kind == snapshot.PoolEKS, p.Kind == snapshot.PoolASG:
+		do = p.awsResize(minSize(1), desiredSize(1))
+	case p.Kind == snapshot.PoolGKE:
+		// GKE adds no node to meet a minimum.
+		return change.Advice(summary+": raise its minimum, and resize it", tradeoff)
+	}
+	return ClusterOf(p.s).changeOf(summary, tradeoff, do, undo, nil)
+}
+
+// Thaw lets a pool that is Frozen launch machines again.
+func (p *Pool) Thaw(tradeoff string) change.Change {
+	c := ClusterOf(p.s)
+	if p.Kind == snapshot.PoolAKS {
+		pool := func(verb string) line {
+			return c.az("nodepool", verb).with("--cluster-name", c.Name, "--nodepool-name", p.Name, "--no-wait")
+		}
+		return c.changeOf("Start pool "+p.Name, tradeoff, pool("start"), pool("stop"), nil)
+	}
+	launch := func(verb string) line {
+		return c.aws("autoscaling", verb, "--auto-scaling-group-name", p.Group, "--scaling-processes", "Launch")
+	}
+	return c.changeOf("Resume the Launch process of pool "+p.Name, tradeoff, launch("resume-processes"), launch("suspend-processes"), nil)
+}
+
+// SetResourceLimit raises GKE's limit on the cluster's cores or GiB. The flag is cores-total or memory-total.
+// It has no command: gcloud replaces all the limits at once, and those on GPUs are not kept.
+func SetResourceLimit(flag string, least, from, to int64, tradeoff string) change.Change {
+	name := map[string]string{"cores-total": "--max-cpu", "memory-total": "--max-memory"}[flag]
+	effect := plan(snapshot.CloudPool{Cluster: snapshot.CloudCluster{Profile: map[string]string{flag: fmt.Sprintf("%d:%d", least, to)}}})
+	return change.Change{
+		Summary:  fmt.Sprintf("Raise the cluster's %s from %d to %d, with gcloud container clusters update, repeating its other limits", name, from, to),
+		Tradeoff: tradeoff, Steps: []change.Step{change.ByHand{Effect: effect}},
+	}
+}

@@ -1,0 +1,246 @@
+package ca
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"example.com/why-pending/internal/change"
+	"example.com/why-pending/internal/finding"
+	"example.com/why-pending/internal/signal"
+	"example.com/why-pending/internal/snapshot"
+	"example.com/why-pending/internal/words"
+	"example.com/why-pending/rules"
+)
+
+// failures adds what keeps the cloud from giving the group a working node.
+func (t *trial) failures() {
+	g, u := t.g, t.g.supply()
+	if given := g.Cloud.Given; given != nil && given.Frozen != "" {
+		t.add(rules.LaunchFailed, t.supplyClass, t.frozen)
+	}
+	if t.a.Health.Blocker != nil && t.a.Health.State != Halted {
+		return // its status is as old as its silence
+	}
+	before := len(t.out.Blockers)
+	if f := u.failure; f != nil && (len(u.stuck) == 0 || f.err != nil && f.err.Cause != rules.NodeNotJoining) {
+		class := t.supplyClass
+		if !f.backoff && (t.s.Age(f.at) > longestBackoff+g.Settings.ProvisionTime.Value && !f.at.IsZero() || g.Status != nil && t.blocked()) {
+			class = finding.Warning
+		}
+		if class != finding.Warning && len(t.out.Failures) == 0 && (f.err == nil || f.err.Vague()) {
+			t.lacks(g.missingError())
+		}
+		t.add(f.cause(), class, func() finding.Finding { return t.failed(f) })
+	}
+	switch status := g.Status; {
+	case len(u.stuck) > 0:
+		t.add(rules.NodeNotJoining, t.supplyClass, t.notReady)
+	case status == nil || len(t.out.Blockers) > before:
+	case status.LongUnregistered > 0 && (status.Health == signal.Unhealthy || !t.s.Now.Before(u.joined.Add(g.Settings.ProvisionTime.Value))):
+		t.add(rules.NodeNotJoining, t.supplyClass, t.unregistered)
+	case status.Health == signal.Unhealthy && !t.revised():
+		t.add(rules.NodeNotReady, t.supplyClass, t.unhealthyGroup)
+	}
+}
+
+func (f *failure) cause() rules.ID {
+	if f.err == nil {
+		return rules.Unknown
+	}
+	return f.err.Cause
+}
+
+var failureBriefs = map[rules.ID]string{
+	rules.SKUNotAvailable: "no capacity in the cloud", rules.CloudQuotaExceeded: "cloud quota used up", rules.SubnetExhausted: "subnet full",
+	rules.LaunchFailed: "the cloud refused", rules.NodeNotJoining: "new node never joined", rules.Unknown: "in backoff",
+}
+
+var failureNouns = map[rules.ID]string{
+	rules.SKUNotAvailable: "lack of capacity", rules.CloudQuotaExceeded: "a quota", rules.SubnetExhausted: "a full subnet",
+	rules.LaunchFailed: "a refused launch", rules.NodeNotJoining: "a machine that cannot join",
+}
+
+func (t *trial) failed(fail *failure) finding.Finding {
+	g, err := t.g, fail.err
+	subject := "pool " + g.Title()
+	if machineType := g.machineType(); machineType != "" && (err == nil || !strings.Contains(err.Gist, machineType)) {
+		subject += " (" + machineType + ")"
+	}
+	f := likely(failureBriefs[fail.cause()], "", slices.Clone(fail.evidence)...)
+	switch {
+	case err == nil:
+		f.Summary = "The last scale-up of " + subject + " failed, and nothing that was read says why."
+		f.Changes = []change.Change{change.Advice("Read the cloud's error, which names the cause", "")}
+	case err.Cause == rules.NodeNotJoining:
+		f.Summary = "Cluster Autoscaler asked for a node in " + subject + ", and " + strings.TrimPrefix(err.Gist, err.Code+": ") + phrase(": ", err.Code) + "."
+		f.Changes = []change.Change{g.inspectMachine()}
+	default:
+		f.Summary = "The cloud refused a node for " + subject + ". " + sentence(err.Gist, err.Code)
+		f.Changes = t.cloudFixes(err)
+		if fail.backoff && !fail.inferred && !err.Vague() {
+			f.Confidence = rules.Certain
+		}
+	}
+	if removed := g.removedMachine(fail); err != nil && err.Cause == rules.NodeNotJoining && removed != nil {
+		f.Evidence = append(f.Evidence, removed.quote(t.s.Now))
+	} else if err != nil && err.Vague() {
+		var others []string
+		for _, id := range err.Alternatives {
+			others = append(others, failureNouns[id])
+		}
+		f.Notes = append(f.Notes, "The message would be the same for "+words.Either(others, 3)+".")
+	}
+	f.Notes = append(f.Notes, t.retryNote(fail))
+	return f
+}
+
+// sentence makes one of a cloud error's gist, which may begin with a code that must keep its spelling.
+func sentence(gist, code string) string {
+	if code == "" && gist != "" && !strings.Contains(strings.Fields(gist)[0], ":") {
+		gist = strings.ToUpper(gist[:1]) + gist[1:]
+	}
+	return gist + "."
+}
+
+// removedMachine returns the removal of a real machine that never registered, which shows that the launch itself worked.
+func (g *Group) removedMachine(fail *failure) *record {
+	for _, r := range slices.Backward(g.a.history.byKind[signal.UnregisteredRemoved]) {
+		if r.ProviderID != "" && !strings.Contains(r.ProviderID, "placeholder") && r.last.Sub(fail.at).Abs() < 2*slack {
+			return r
+		}
+	}
+	return nil
+}
+
+func (t *trial) retryNote(fail *failure) string {
+	note := "The autoscaler tries again after a backoff of 5 to 30 minutes."
+	if t.g.supply().upcoming > 0 {
+		note = "The autoscaler is trying again now."
+	} else if !fail.until.IsZero() {
+		note = "The autoscaler tries again at " + words.Time(fail.until, t.s.Now) + "."
+	}
+	if fail.attempts > 1 {
+		note = fmt.Sprintf("%d attempts in a row have failed. %s", fail.attempts, note)
+	}
+	if r := t.triggered(); r != nil && r.reason != "" && r.last.Before(fail.at) {
+		note += " The pod's TriggeredScaleUp event is from before the failure."
+	}
+	return note
+}
+
+func (t *trial) cloudFixes(err *signal.CloudError) []change.Change {
+	nodes := t.demand().nodes
+	switch err.Cause {
+	case rules.SKUNotAvailable:
+		return append(t.standIns(err, "the cloud's stock cannot be seen from the cluster"),
+			change.Advice("Wait for capacity to return", "That can take minutes or days. The autoscaler keeps trying."))
+	case rules.CloudQuotaExceeded:
+		raise := change.Advice(t.quotaRequest(err, nodes), "A small increase is often granted in minutes. Removing other machines that count toward it works too.")
+		if perFamily(err.Quota) {
+			return append([]change.Change{raise}, t.standIns(&signal.CloudError{}, "the quota of other machine families cannot be seen from the cluster")...)
+		}
+		return []change.Change{raise}
+	case rules.SubnetExhausted:
+		return []change.Change{
+			change.Advice("Add a pool in another subnet, or add an address range to "+cmp.Or(phrase("subnet ", err.Subnet), "the pool's subnet"),
+				"A pool's subnet cannot be changed, and each node may take an address for every pod that it could hold."),
+			change.Advice("Free addresses: remove the nodes, load balancers and network interfaces in that subnet that are not needed", ""),
+		}
+	}
+	if err.Action != "" {
+		return []change.Change{change.Advice("Allow "+err.Action+" for "+cmp.Or(roleOf(err.Principal), "the autoscaler's identity")+phrase(", in the ", err.Policy),
+			"Limit the grant to this cluster's node groups.")}
+	}
+	return []change.Change{change.Advice("Remove the cause of "+cmp.Or(err.Code, "the cloud's error")+" in the cloud's settings of pool "+t.g.Name, "")}
+}
+
+// roleOf cuts an AWS session's ARN to its role.
+func roleOf(principal string) string {
+	if _, session, ok := strings.Cut(principal, ":assumed-role/"); ok {
+		role, _, _ := strings.Cut(session, "/")
+		return "IAM role " + role
+	}
+	return principal
+}
+
+// perFamily reports whether a quota counts one machine family, so that another would escape it.
+func perFamily(quota string) bool {
+	return strings.Contains(strings.ToLower(quota), "family") || strings.HasSuffix(quota, "_CPUS") && !strings.HasPrefix(quota, "PREEMPTIBLE")
+}
+
+func (t *trial) quotaRequest(err *signal.CloudError, nodes int) string {
+	request := "Ask the cloud to raise the" + phrase(" ", err.Quota) + " quota" + phrase(" in ", err.Region)
+	name := strings.ToLower(err.Quota)
+	if t.best == nil || !strings.Contains(name, "cpu") && !strings.Contains(name, "core") {
+		return request + ", by enough for " + words.Count(nodes, "more node")
+	}
+	more := nodes * int(t.best.node.Capacity[corev1.ResourceCPU]/1000)
+	if used := cmp.Or(err.Used, err.Limit); used != nil && err.Limit != nil && *used+more > *err.Limit {
+		return fmt.Sprintf("%s from %d to at least %d, for %s", request, *err.Limit, *used+more, words.Count(nodes, "more node"))
+	}
+	return fmt.Sprintf("%s by at least %d, for %s", request, more, words.Count(nodes, "more node"))
+}
+
+func (g *Group) inspectMachine() change.Change {
+	where := map[snapshot.PoolKind]string{
+		snapshot.PoolAKS:        ": look at its provisioning error, and at outbound access to the API server, DNS and the registries",
+		snapshot.PoolGKE:        ": look at its serial console, its service account, and the firewall to the control plane",
+		snapshot.PoolClusterAPI: ": look at the conditions of its Machine and its bootstrap data",
+	}[g.kind]
+	if g.kind == snapshot.PoolEKS || g.kind == snapshot.PoolASG {
+		where = ": look at the node role's access entry or aws-auth mapping, the user data, and the route to the API server"
+	}
+	return change.Advice("Find out why a new machine of pool "+g.Name+" cannot join"+where,
+		"The autoscaler deletes such a machine after "+g.Settings.ProvisionTime.Text+", and its logs go with it.")
+}
+
+func (t *trial) notReady() finding.Finding {
+	g, stuck := t.g, t.g.supply().stuck
+	n := slices.MaxFunc(stuck, func(x, y *snapshot.Node) int { return x.CreationTimestamp.Compare(y.CreationTimestamp.Time) })
+	f := certain("new node never got ready", fmt.Sprintf("Node %s joined pool %s %s ago and %s.", n.Name, g.Title(), words.Duration(t.s.Age(n.CreationTimestamp.Time)), g.unready(n)))
+	for _, other := range stuck[:min(3, len(stuck))] {
+		fact := g.unready(other)
+		if c := other.Condition(corev1.NodeReady); c != nil && !other.Ready() {
+			fact += phrase(": ", words.Clip(c.Message, 140))
+		}
+		f.Evidence = append(f.Evidence, finding.Cite(other, fact))
+	}
+	if n.CreationTimestamp.Time.Before(t.r.Pod.Created) {
+		f.Confidence = rules.Likely
+	}
+	f.Object = snapshot.RefOf(n).String()
+	advice := "Find out which agent does not start on node " + n.Name + ": the network plugin, or the DaemonSet that should lift its taint"
+	if n.Ready() && lacksGPUs(n) {
+		advice = "Get the GPU driver and the device plugin running on node " + n.Name
+	}
+	f.Changes = []change.Change{change.Advice(advice, "Deleting the node only helps if the fault is the machine's own.")}
+	return f
+}
+
+func (t *trial) unregistered() finding.Finding {
+	g, count := t.g, t.g.Status.LongUnregistered
+	t.assumes(g.Settings.ProvisionTime)
+	f := likely(failureBriefs[rules.NodeNotJoining], fmt.Sprintf("Pool %s has %s that never registered as a node.", g.Title(), words.Count(count, "machine")),
+		t.a.citeStatus(fmt.Sprintf("has %s with longUnregistered %d", shortID(g.ID), count)))
+	f.Changes = []change.Change{g.inspectMachine()}
+	return f
+}
+
+func (t *trial) unhealthyGroup() finding.Finding {
+	g := t.g
+	f := likely("too many nodes not ready", fmt.Sprintf("Cluster Autoscaler will not grow pool %s: only %d of the %s that it should have are ready.",
+		g.Title(), g.Status.Ready, words.Count(g.Target, "node")), t.a.citeStatus("has "+shortID(g.ID)+" as Unhealthy"))
+	f.Changes = []change.Change{change.Advice("Repair or delete the nodes of pool "+g.Name+" that are not ready", "The pool grows again by itself once enough are ready or gone.")}
+	return f
+}
+
+func (t *trial) frozen() finding.Finding {
+	state := t.g.Cloud.Given.Frozen
+	f := likely(state, "Pool "+t.g.Title()+" "+state+", so the cloud launches no machine for it.", rules.Evidence{Source: "--pools", Fact: "says that it " + state})
+	f.Changes = []change.Change{t.g.Cloud.Thaw("Someone may have stopped it on purpose.")}
+	return f
+}

@@ -1,0 +1,237 @@
+package ca
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"example.com/why-pending/internal/change"
+	"example.com/why-pending/internal/cloudpool"
+	"example.com/why-pending/internal/finding"
+	"example.com/why-pending/internal/signal"
+	"example.com/why-pending/internal/snapshot"
+	"example.com/why-pending/internal/words"
+	"example.com/why-pending/rules"
+)
+
+const (
+	// usualLaunch is how long the clouds commonly take from a request to a ready node, and usualStart how long from registration.
+	usualLaunch = 4 * time.Minute
+	usualStart  = time.Minute
+	// delayAnnotation lengthens --new-pod-scale-up-delay for one pod.
+	delayAnnotation = "cluster-autoscaler.kubernetes.io/pod-scale-up-delay"
+)
+
+// triggered returns the last scale-up of this group that the pod set off, or nil.
+func (t *trial) triggered() *record {
+	var found *record
+	for _, r := range t.said {
+		grows := r.AboutPool(t.g.ID) || slices.ContainsFunc(r.ScaleUps, func(up signal.ScaleUp) bool { return signal.Fact{Pool: up.Group}.AboutPool(t.g.ID) })
+		if grows && (r.Kind == signal.ScaleUpTriggered || r.Kind == signal.PodFits) && (found == nil || found.Kind == signal.PodFits || r.Kind == found.Kind) {
+			found = r
+		}
+	}
+	return found
+}
+
+// onItsWay reports whether a node that will serve is coming, and says so. A simulation's first nodes stand for those.
+func (t *trial) onItsWay(ignored bool) bool {
+	u := t.g.supply()
+	if ignored || u.upcoming <= t.simulated || len(t.out.Failures) > 0 || !t.awaits() {
+		return false
+	}
+	if len(u.starting) == 0 && u.setbacks() > 1 || len(u.stuck) > 1 {
+		return false
+	}
+	if t.r.Quick {
+		return true
+	}
+	enough := t.demand().nodes <= u.upcoming
+	if t.room() <= 0 && !enough && !t.served(u.upcoming) {
+		return false
+	}
+	t.out.Due = t.due()
+	t.add(rules.ScaleUpInProgress, finding.Wait, func() finding.Finding { return t.inProgress(enough) })
+	if t.g.Sized && t.shortBy() > 0 {
+		t.add(rules.MaxCountReached, finding.Warning, t.atMaximum)
+	}
+	if t.supplyClass = finding.Warning; u.setbacks() > 0 {
+		t.failures()
+	}
+	return true
+}
+
+// setbacks counts the attempts in a row that gave no working node.
+func (u *supply) setbacks() int {
+	if u.failure != nil {
+		return max(u.failure.attempts, len(u.stuck))
+	}
+	return len(u.stuck)
+}
+
+// awaits reports whether the group's upcoming nodes could take the pod. Where its shape is unknown, the autoscaler must have said so.
+func (t *trial) awaits() bool {
+	u := t.g.supply()
+	if t.best == nil {
+		if t.triggered() == nil && (!t.named() || t.refusal() != nil) {
+			return false
+		}
+		t.offer(t.sketch())
+		return true
+	}
+	return u.upcoming > len(u.starting) || len(t.serving()) > 0
+}
+
+// serving returns the starting nodes that the pod will fit.
+func (t *trial) serving() []*snapshot.Node {
+	return slices.DeleteFunc(slices.Clone(t.g.supply().starting), func(n *snapshot.Node) bool {
+		return t.best != nil && !slices.Contains(t.fittingZones(), n.Zone())
+	})
+}
+
+// served reports whether the pods asked about are among those that the upcoming nodes are for, where they are too few for all.
+func (t *trial) served(upcoming int) bool {
+	return t.best != nil && max(1, t.r.Alike) <= upcoming*t.best.holds(t.r.Pod) && t.refusal() == nil
+}
+
+// asked returns when the upcoming nodes were requested, or zero.
+func (t *trial) asked() time.Time {
+	if ask := t.g.supply().ask; ask != nil && t.s.Age(ask.last) < t.g.Settings.ProvisionTime.Value+slack {
+		return ask.last
+	}
+	return time.Time{}
+}
+
+// due returns when the node should be ready: after the usual time or, once that has passed, when the autoscaler gives up.
+func (t *trial) due() time.Time {
+	from, usual, most := t.asked(), min(usualLaunch, t.g.Settings.ProvisionTime.Value), t.g.Settings.ProvisionTime.Value
+	if serving := t.serving(); len(serving) > 0 {
+		from, usual, most = serving[0].CreationTimestamp.Time, usualStart, stuckAfter
+	}
+	switch {
+	case from.IsZero():
+		return from
+	case t.s.Age(from) < usual:
+		return from.Add(usual)
+	}
+	return from.Add(most)
+}
+
+func (t *trial) inProgress(enough bool) finding.Finding {
+	g, u, now := t.g, t.g.supply(), t.s.Now
+	what := words.Pick(u.upcoming, "a node", words.Count(u.upcoming, "node")) + phrase(" of ", g.machineType())
+	f := certain(words.Count(u.upcoming, "node")+" on the way", fmt.Sprintf("Cluster Autoscaler is adding %s to pool %s.", what, g.Title()))
+	serving := t.serving()
+	if asked := t.asked(); len(serving) > 0 {
+		n := serving[0]
+		f.Summary = fmt.Sprintf("Node %s of pool %s is starting, and will take it.", n.Name, g.Title())
+		f.Evidence = []rules.Evidence{finding.Cite(n, "registered "+words.Duration(t.s.Age(n.CreationTimestamp.Time))+" ago and "+g.unready(n))}
+	} else if !asked.IsZero() {
+		t.assumes(g.Settings.ProvisionTime)
+		f.Summary += fmt.Sprintf(" It asked the cloud %s ago, and gives up at %s.", words.Duration(t.s.Age(asked)), words.Time(asked.Add(g.Settings.ProvisionTime.Value), now))
+	}
+	if status := g.Status; status != nil {
+		f.Evidence = append(f.Evidence, t.a.citeStatus(fmt.Sprintf("wants %s in %s, and %d %s ready", words.Count(g.Target, "node"), shortID(g.ID), status.Ready, words.Pick(status.Ready, "is", "are"))))
+	}
+	trigger := t.triggered()
+	if trigger != nil {
+		f.Evidence = append(f.Evidence, trigger.quote(now))
+	}
+	if old := newest(t.said, signal.ScaleUpNotTriggered); old != nil && t.refusal() == nil {
+		f.Notes = append(f.Notes, "The NotTriggerScaleUp event on the pod is from before this scale-up.")
+	}
+	if t.choosy() && len(serving) == 0 {
+		f.Notes = append(f.Notes, "It fits only in "+words.Either(t.fittingZones(), 3)+", and the cloud picks the node's zone.")
+	}
+	vouched := len(serving) > 0 || g.Status != nil && g.Status.ScaleUp == signal.InProgress && !t.choosy()
+	if !vouched || !enough && trigger == nil || u.setbacks() > 0 || t.refusal() != nil {
+		f.Confidence = rules.Likely
+	}
+	f.Changes = []change.Change{t.wait()}
+	return f
+}
+
+func (t *trial) wait() change.Change {
+	if t.out.Due.IsZero() {
+		return change.Advice("Wait: a new node commonly takes a few minutes", "")
+	}
+	return change.Advice("Wait: the node should be ready by "+words.Time(t.out.Due, t.s.Now), "")
+}
+
+// idle explains a group that would serve and has not been asked to: the pod is too new, or something that we cannot see is wrong.
+func (t *trial) idle() {
+	if t.blocked() || t.r.Quick || t.best == nil {
+		return
+	}
+	g, p := t.g, t.r.Pod
+	if g.Sized && t.shortBy() > 0 {
+		t.add(rules.MaxCountReached, finding.Warning, t.atMaximum)
+	}
+	delay, evidence := g.Settings.NewPodDelay.Value, g.Settings.NewPodDelay.Evidence()
+	if own, err := time.ParseDuration(p.Annotations[delayAnnotation]); err == nil && own > delay {
+		delay, evidence = own, finding.Cite(p, "has "+delayAnnotation+": "+p.Annotations[delayAnnotation])
+	}
+	if start := p.Created.Add(delay); delay > 0 && start.After(t.s.Now) {
+		t.out.Due = start.Add(usualLaunch)
+		t.add(rules.ScaleUpInProgress, finding.Wait, func() finding.Finding {
+			f := likely("waits out a delay", fmt.Sprintf("Cluster Autoscaler leaves a new pod alone for %s. At %s it will add a node to pool %s.",
+				words.Duration(delay), words.Time(start, t.s.Now), g.Title()), evidence)
+			f.Changes = []change.Change{t.wait()}
+			return f
+		})
+	} else if t.s == t.s.Built() && t.s.Age(t.waitingSince()) > delay+staleAfter && t.s.Log == nil {
+		t.lacks(t.a.MissingLog())
+	}
+}
+
+// loop reports the nodes that were added for the pod and cannot take it, if that keeps happening.
+func (t *trial) loop() bool {
+	trigger := t.triggered()
+	if trigger == nil || trigger.Kind != signal.ScaleUpTriggered || t.revised() || len(t.serving()) > 0 && len(t.fitting) > 0 {
+		return false
+	}
+	wasted := t.wasted()
+	rounds := 0
+	for _, r := range t.said {
+		if r.Kind == signal.ScaleUpTriggered && r.reason != "" {
+			rounds += max(1, r.count)
+		}
+	}
+	// One node in the wrong zone is bad luck, unless it was the last that the group may have.
+	again := len(wasted) > 1 && (rounds > 1 || t.choosy()) || len(wasted) == 1 && (rounds > 2 || t.choosy() && t.room() <= 0 && t.g.supply().upcoming == 0)
+	if !again || !t.choosy() && !onlyShortfalls(t.out.Failures) {
+		return false
+	}
+	t.add(rules.LaunchLoop, finding.Intrinsic, func() finding.Finding { return t.looping(wasted, trigger) })
+	t.supplyClass = finding.Warning
+	return true
+}
+
+// wasted returns the nodes that the group has gained while the pod waited, that it cannot use even when empty, and that no pod like it uses.
+func (t *trial) wasted() []*snapshot.Node {
+	p, zones := t.r.Pod, t.fittingZones()
+	return slices.DeleteFunc(slices.Clone(t.g.Nodes), func(n *snapshot.Node) bool {
+		return n.CreationTimestamp.Time.Before(p.Created) || slices.Contains(zones, n.Zone()) || n.Taint(cloudpool.DeletingTaint) != nil && len(zones) > 0 ||
+			slices.ContainsFunc(t.s.PodsOn(n.Name), func(other *snapshot.Pod) bool {
+				return other.Owner != nil && p.Owner != nil && other.Namespace == p.Namespace && other.Owner.Name == p.Owner.Name
+			})
+	})
+}
+
+func (t *trial) looping(wasted []*snapshot.Node, trigger *record) finding.Finding {
+	g := t.g
+	f := likely("adds nodes that it cannot use", fmt.Sprintf("Cluster Autoscaler keeps adding nodes to pool %s for it, and it fits none of them: ", g.Title()), trigger.quote(t.s.Now))
+	for _, n := range wasted[:min(3, len(wasted))] {
+		f.Evidence = append(f.Evidence, finding.Cite(n, "was added "+words.Duration(t.s.Age(n.CreationTimestamp.Time))+" ago"+phrase(" in ", n.Zone())))
+	}
+	if zones := t.fittingZones(); len(zones) > 0 {
+		f.Summary += fmt.Sprintf("it needs %s%s, and the cloud puts them in other zones.", words.Either(zones, 3), t.zoneReason())
+		f.Notes = []string{"The autoscaler takes one node to stand for the whole pool, and cannot choose the zone. A higher maximum would only add more."}
+		f.Changes = t.pinned(zones)
+		return f
+	}
+	f.Summary += "they have less room than it estimated, " + describe(t.out.Failures) + "."
+	f.Notes = []string{"For a pool at zero it counts the whole machine as allocatable."}
+	f.Changes = append(t.larger(), change.Advice("Lower the pod's requests to what a node has free", ""))
+	return f
+}
