@@ -1,12 +1,26 @@
 // Package files reads a cluster from saved files and pasted text, and writes the file of --save.
+//
+// A file's content decides how it is read, never its name. Lists are read an item at a time, so memory
+// follows what a snapshot keeps and not the size of the input.
 package files
 
 import (
+	"bufio"
+	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"example.com/why-pending/internal/gather/paste"
 	"example.com/why-pending/internal/snapshot"
+	"example.com/why-pending/internal/words"
 )
 
 // Saved is what the inputs say of a cluster.
@@ -17,34 +31,316 @@ type Saved struct {
 	Context snapshot.Context
 	// Question is what was asked when the input was written by Save, and otherwise nil.
 	Question *Question
-	// Warnings say what was skipped, for stderr.
+	// Warnings say what was skipped, for stderr. They quote the input, and must be escaped.
 	Warnings []string
 }
 
 // Snapshot builds the snapshot.
 func (s *Saved) Snapshot() *snapshot.Snapshot { return s.Builder.Build(s.Context) }
 
-// Read reads the inputs as one cluster. A zero now is the moment that the inputs were saved, else their newest timestamp.
+// Read reads the inputs as one cluster. A zero now is the moment that Save recorded, else the newest timestamp
+// of any object or log, else the present.
+//
+// A file that is named must be whole and hold something that we read. One that is found in a folder or archive need not.
+// Read returns as soon as ctx is done, even if a stream is blocked.
 func Read(ctx context.Context, inputs []Input, now time.Time) (*Saved, error) {
-	b := &snapshot.Builder{}
+	type result struct {
+		saved *Saved
+		err   error
+	}
+	done := make(chan result, 1)
+	go func() {
+		saved, err := read(ctx, inputs, now)
+		done <- result{saved, err}
+	}()
+	select {
+	case r := <-done:
+		return r.saved, r.err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func read(ctx context.Context, inputs []Input, now time.Time) (*Saved, error) {
+	r := &reading{Saved: Saved{Builder: &snapshot.Builder{}}, census: newCensus(), otherKinds: map[string]bool{}}
+	var names []string
 	for _, in := range inputs {
-		objects, err := Manifests(in, "default")
-		if err != nil {
+		r.loose = r.census.newGroup(nil)
+		if err := (&walker{visit: r.file, skip: r.skip}).walk(ctx, in); err != nil {
 			return nil, err
 		}
-		for _, o := range objects {
-			b.Add(o)
-		}
-		if err := ctx.Err(); err != nil {
-			return nil, fmt.Errorf("%s: %w", in.Name, err)
-		}
+		names = append(names, in.Name)
 	}
-	for _, a := range snapshot.APIs() {
-		rare := a.Kind == snapshot.KindConfigMap || a.Kind == snapshot.KindServiceAccount || a.Kind == snapshot.KindLease || a.Kind == snapshot.KindPodMetrics
-		b.Cover(a.Kind, snapshot.Coverage{All: b.Count(a.Kind) > 0 || b.Count(snapshot.KindNamespace) > 0 && !rare, Why: snapshot.NotInInput})
+	if err := r.finish(now); err != nil {
+		return nil, err
 	}
-	if now.IsZero() {
-		now = b.Newest()
+	if err := r.checkUseful(); err != nil {
+		return nil, fmt.Errorf("%s: %w", strings.Join(names, ", "), err)
 	}
-	return &Saved{Builder: b, Context: snapshot.Context{Now: now}}, nil
+	return &r.Saved, nil
 }
+
+// A reading gathers the files of all inputs.
+type reading struct {
+	Saved
+	census *census
+	// loose is the group of the present input's objects that are in no list.
+	loose *group
+	// otherKinds are those that a snapshot does not hold.
+	otherKinds map[string]bool
+	headers    []*header
+	logs       []heldLog
+	pasted     paste.Paste
+
+	// Text and manifests that were found in a folder wait until it is known whether a whole cluster lies beside them.
+	foundTexts     []string
+	foundBytes     int
+	foundManifests []foundManifest
+
+	unlisted int // warnings
+}
+
+type foundManifest struct {
+	object metav1.Object
+	list   *list
+}
+
+const maxWarnings = 10
+
+func (r *reading) warn(format string, args ...any) {
+	switch text := fmt.Sprintf(format, args...); {
+	case slices.Contains(r.Warnings, text):
+	case len(r.Warnings) < maxWarnings:
+		r.Warnings = append(r.Warnings, text)
+	default:
+		r.unlisted++
+	}
+}
+
+func (r *reading) skip(src source, err error) {
+	if !errors.Is(err, errBinary) {
+		r.warn("%s: %v; it was not read in full", src.name, err)
+	}
+}
+
+// file reads one file of text.
+func (r *reading) file(src source, in *bufio.Reader) error {
+	if src.otherPodsLog() {
+		return nil
+	}
+	if kind := src.failedKind(); kind != "" {
+		if bytes.ContainsRune(peek(in, 512), '"') {
+			r.census.unread[kind] = "the support bundle failed to list them"
+		}
+		return nil
+	}
+	r.census.supportBundle = r.census.supportBundle || src.inSupportBundle()
+	r.census.mustGather = r.census.mustGather || src.inMustGather()
+
+	kinds, text := map[snapshot.Kind]bool{}, &textSink{}
+	text.openLog()
+	q := &queue{options: keptFields, take: func(d decoded, l *list) {
+		kinds[d.api.Kind] = true
+		r.take(src, d, l)
+	}}
+	s := &scanner{in: in, queue: q, text: text, hint: src.hint()}
+	err := s.run()
+	begun := r.noteLists(s.lists)
+	if q.objects > 0 && !text.hasLogs() {
+		q.fail(q.suspicion) // among objects, it is one
+	}
+	if cmp.Or(err, q.failure) != nil && (q.objects > 0 || begun) {
+		r.census.broken(kinds, src.name)
+	}
+	if err != nil {
+		return err
+	}
+	return r.text(src, q, text)
+}
+
+// noteLists records what a file's lists say as wholes, and reports whether any was left unfinished.
+func (r *reading) noteLists(lists []*list) (unfinished bool) {
+	for _, l := range lists {
+		unfinished = unfinished || !l.ended
+		if l.saved != nil {
+			r.headers = append(r.headers, l.saved)
+		}
+		if l.ended && l.itemType.Kind == string(snapshot.KindPod) {
+			r.census.podLists++
+		}
+		if api, ok := snapshot.FindAPI(l.itemType.APIVersion, l.itemType.Kind); ok && l.ended {
+			r.census.groupOf(l).kind(api.Kind)
+		}
+	}
+	return unfinished
+}
+
+func (r *reading) take(src source, d decoded, l *list) {
+	if d.api.Kind == "" {
+		r.otherKinds[d.Kind] = true
+		return
+	}
+	if d.object == nil {
+		r.census.unread[d.api.Kind] = "saved as " + d.APIVersion
+		r.warn("%s: %s", src.name, unreadVersion(d))
+		return
+	}
+	obj := d.object
+	if d.api.Namespaced && obj.GetNamespace() == "" && d.api.Kind != snapshot.KindEvent {
+		obj.SetNamespace(metav1.NamespaceDefault)
+	}
+	if src.found() && !fromCluster(obj) && d.api.Kind != snapshot.KindNamespace {
+		r.foundManifests = append(r.foundManifests, foundManifest{obj, l})
+		return
+	}
+	r.add(obj, l)
+}
+
+func (r *reading) add(obj metav1.Object, l *list) {
+	g := r.loose
+	if l != nil {
+		g = r.census.groupOf(l)
+	}
+	r.census.count(g, obj)
+	r.Builder.Add(obj)
+}
+
+// fromCluster tells an object that an API server returned from a manifest.
+func fromCluster(obj metav1.Object) bool {
+	return obj.GetUID() != "" || obj.GetResourceVersion() != "" || !obj.GetCreationTimestamp().Time.IsZero()
+}
+
+func unreadVersion(d decoded) string {
+	return fmt.Sprintf("%s of %s cannot be read: use %s", d.Kind, d.APIVersion, d.api.GroupVersionKind().GroupVersion())
+}
+
+// text takes what a file holds besides objects, and returns an error unless the file was whole and of some use.
+// In a paste, an object that is cut off is only a warning.
+func (r *reading) text(src source, q *queue, text *textSink) error {
+	for _, log := range text.logs {
+		if !log.empty() {
+			r.logs = append(r.logs, heldLog{src, log, !src.found() && !q.recognized})
+		}
+	}
+	r.census.noteForbidden(text.pasted)
+	if src.found() {
+		if r.foundBytes += len(text.pasted); text.filled && r.foundBytes <= maxPaste {
+			r.foundTexts = append(r.foundTexts, string(text.pasted))
+		}
+		return q.failure
+	}
+	p := paste.Parse(string(text.pasted))
+	for _, w := range p.Warnings {
+		r.warn("%s: %s", src.name, w)
+	}
+	r.pasted.Append(p)
+	switch {
+	case !p.Empty():
+		r.excuseLogs(src)
+		if q.failure != nil {
+			r.warn("%s: %v; that object was skipped", src.name, q.failure)
+		}
+		return nil
+	case q.failure != nil || q.recognized:
+		return q.failure
+	case text.hasLogs() || paste.SaysNothingFound(string(text.pasted)):
+		return nil
+	case !text.filled:
+		return errors.New("it is empty")
+	}
+	return cmp.Or(q.suspicion, notKubernetes(text.pasted))
+}
+
+var errNotKubernetes = errors.New("it is not Kubernetes objects as JSON or YAML, kubectl describe or get text, or an autoscaler's log")
+
+// notKubernetes quotes the first line, which is often the error of the command that should have made the file.
+func notKubernetes(text []byte) error {
+	first, _, _ := bytes.Cut(bytes.TrimSpace(text), []byte("\n"))
+	return fmt.Errorf("%w: it starts with %q", errNotKubernetes, words.Clip(strings.ToValidUTF8(string(first), "?"), 100))
+}
+
+// finish settles what depends on all the inputs together.
+func (r *reading) finish(at time.Time) error {
+	r.addFound()
+	r.census.cover(r.Builder)
+	for _, h := range r.headers {
+		r.restore(h)
+	}
+	known := cmp.Or(at, r.Context.Now)
+	newest := later(r.Builder.Newest(), r.pasted.Newest())
+	if err := r.readLogs(cmp.Or(known, r.logReference(newest))); err != nil {
+		return err
+	}
+	if log := r.Context.Log; log != nil {
+		newest = later(newest, log.To)
+	}
+	r.Context.Now = cmp.Or(known, newest, time.Now().Truncate(time.Second)).UTC()
+	if !r.pasted.Empty() {
+		r.pasted.AddTo(r.Builder, r.Context.Now)
+	}
+	if r.unlisted > 0 {
+		r.Warnings = append(r.Warnings, "and "+words.Count(r.unlisted, "more warning"))
+	}
+	return nil
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
+// addFound takes the manifests and text that lay in a folder. Beside a whole cluster they are unrelated files.
+func (r *reading) addFound() {
+	dump := r.census.isDump(r.Builder) && r.census.fromCluster > 0 || len(r.headers) > 0
+	skipped := 0
+	for _, m := range r.foundManifests {
+		if dump && (m.list == nil || m.list.saved == nil) {
+			skipped++
+		} else {
+			r.add(m.object, m.list)
+		}
+	}
+	if skipped > 0 {
+		r.warn("skipped %s that did not come from the cluster: to try them, use --what-if", words.Count(skipped, "manifest"))
+	}
+	if dump {
+		return
+	}
+	if r.foundBytes > maxPaste {
+		r.warn("read only the first %d MiB of the text files", maxPaste>>20)
+	}
+	for _, text := range r.foundTexts {
+		p := paste.Parse(text)
+		if r.Builder.Count(snapshot.KindPod) > 0 {
+			p.DropBareMessages() // notes may quote any
+		}
+		r.pasted.Append(p)
+	}
+}
+
+// restore takes over the header of a file that Save wrote.
+func (r *reading) restore(h *header) {
+	for kind, coverage := range h.Coverage {
+		r.Builder.Cover(kind, coverage)
+	}
+	c := &r.Context
+	c.Now, c.ServerVersion = later(c.Now, h.Now), cmp.Or(h.ServerVersion, c.ServerVersion)
+	c.CloudPools, c.Catalogs, c.Gaps = append(c.CloudPools, h.CloudPools...), append(c.Catalogs, h.Catalogs...), append(c.Gaps, h.Gaps...)
+	c.Log = mergeLogs(c.Log, h.Log)
+	r.Question = &h.Question
+}
+
+func (r *reading) checkUseful() error {
+	switch {
+	case r.census.objects > 0 || len(r.headers) > 0 || !r.pasted.Empty() || r.Context.Log != nil:
+		return nil
+	case len(r.otherKinds) > 0:
+		return fmt.Errorf("it holds no kind that bears on scheduling, only %s", words.List(slices.Sorted(maps.Keys(r.otherKinds)), 5))
+	case len(r.Warnings) > 0:
+		return fmt.Errorf("nothing could be read: %s", r.Warnings[0])
+	}
+	return errors.New("it holds no Kubernetes objects")
+}
+

@@ -2,64 +2,59 @@ package files
 
 import (
 	"bufio"
-	"encoding/json"
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
-	"io"
+	"path"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/yaml"
-
-	"example.com/why-pending/internal/snapshot"
 )
 
-// Manifests returns the objects of a file, unslimmed, in order. Kinds that a snapshot does not hold are skipped.
+// Manifests returns the objects of a file, or of a folder's .yaml, .yml and .json files, in order and with all their fields.
+// Those of a namespaced kind that name no namespace get defaultNamespace. Kinds that a snapshot does not hold are
+// skipped, so the result may be empty; an input that has no object of any kind is an error.
 func Manifests(in Input, defaultNamespace string) ([]metav1.Object, error) {
-	r, err := Text(in)
-	if err != nil {
-		return nil, err
-	}
-	defer r.Close()
-	var objects []metav1.Object
-	var add func(raw json.RawMessage) error
-	add = func(raw json.RawMessage) error {
-		var head struct {
-			metav1.TypeMeta `json:",inline"`
-			Items           []json.RawMessage `json:"items"`
+	var (
+		objects []metav1.Object
+		seen    bool
+		failure error
+	)
+	w := walker{skip: func(src source, err error) {
+		if isManifest(src) {
+			failure = cmp.Or(failure, fmt.Errorf("%s: %w", src.name, err))
 		}
-		if err := json.Unmarshal(raw, &head); err != nil {
-			return err
-		}
-		for _, item := range head.Items {
-			if err := add(item); err != nil {
-				return err
-			}
-		}
-		api, ok := snapshot.FindAPI(head.APIVersion, head.Kind)
-		if !ok {
+	}}
+	w.visit = func(src source, r *bufio.Reader) error {
+		if !isManifest(src) {
 			return nil
 		}
-		obj := api.New()
-		if err := json.Unmarshal(raw, obj); err != nil {
-			return err
+		q := &queue{options: everyField}
+		q.take = func(d decoded, _ *list) {
+			switch {
+			case d.object != nil:
+				if d.api.Namespaced && d.object.GetNamespace() == "" {
+					d.object.SetNamespace(defaultNamespace)
+				}
+				objects = append(objects, d.object)
+			case d.api.Kind != "":
+				q.fail(placed{d.line, errors.New(unreadVersion(d))})
+			}
 		}
-		if api.Namespaced && obj.GetNamespace() == "" {
-			obj.SetNamespace(defaultNamespace)
-		}
-		objects = append(objects, obj)
-		return nil
+		err := (&scanner{in: r, queue: q, text: &textSink{}}).run()
+		seen = seen || q.recognized
+		return cmp.Or(err, q.failure, q.suspicion)
 	}
-	for dec := yaml.NewYAMLOrJSONDecoder(bufio.NewReader(r), 4096); ; {
-		var raw json.RawMessage
-		err := dec.Decode(&raw)
-		if errors.Is(err, io.EOF) {
-			return objects, nil
-		}
-		if err == nil && len(raw) > 0 {
-			err = add(raw)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", in.Name, err)
-		}
+	if err := w.walk(context.Background(), in); err != nil || failure != nil {
+		return nil, cmp.Or(err, failure)
 	}
+	if !seen {
+		return nil, fmt.Errorf("%s: it holds no Kubernetes object", in.Name)
+	}
+	return objects, nil
+}
+
+func isManifest(src source) bool {
+	return !src.found() || slices.Contains([]string{".yaml", ".yml", ".json"}, path.Ext(src.path))
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
@@ -48,15 +47,30 @@ type header struct {
 	Log           *signal.Log                         `json:"log,omitempty"`
 }
 
+// readHeader checks the version first: a later format may give a field another type.
+func readHeader(data []byte) (*header, error) {
+	var version struct {
+		FormatVersion int `json:"formatVersion"`
+	}
+	if err := json.Unmarshal(data, &version); err != nil || version.FormatVersion < 1 {
+		return nil, errors.New("the saved file has no formatVersion")
+	}
+	if version.FormatVersion > formatVersion {
+		return nil, fmt.Errorf("it was saved in format %d, and this release reads up to format %d: upgrade the plugin", version.FormatVersion, formatVersion)
+	}
+	h := &header{}
+	if err := json.Unmarshal(data, h); err != nil {
+		return nil, fmt.Errorf("the saved file's header is damaged: %w", err)
+	}
+	return h, nil
+}
+
 // Save writes a snapshot and the question asked of it as one JSON file that Read reads back.
 // Only its owner can read the file, and it appears whole or not at all.
 func Save(path string, s *snapshot.Snapshot, q Question) error {
 	err := replace(path, func(w io.Writer) error { return write(w, s, q) })
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err // Its path is that of the temporary file.
-	}
 	if err != nil {
-		return fmt.Errorf("cannot save to %s: %w", path, err)
+		return fmt.Errorf("cannot save to %s: %w", path, withoutPath(err))
 	}
 	return nil
 }

@@ -1,0 +1,91 @@
+package files
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"example.com/why-pending/internal/signal"
+	"example.com/why-pending/internal/snapshot"
+)
+
+// A heldLog waits for the objects to be read: klog's lines have no year, and theirs gives it.
+type heldLog struct {
+	src  source
+	text *spool
+	// required is set if the file was named and holds nothing else.
+	required bool
+}
+
+func (t *textSink) hasLogs() bool {
+	return slices.ContainsFunc(t.logs, func(s *spool) bool { return !s.empty() })
+}
+
+// excuseLogs notes that a file is of use whatever its log lines turn out to be.
+func (r *reading) excuseLogs(src source) {
+	for i := range r.logs {
+		r.logs[i].required = r.logs[i].required && r.logs[i].src != src
+	}
+}
+
+// logReference returns the moment before which klog's lines are taken to lie. Nodes report every few minutes, so their
+// logs are of the year that is nearest; other objects may be of any age.
+func (r *reading) logReference(newest time.Time) time.Time {
+	present := later(time.Now(), newest)
+	if halfYearOn := newest.AddDate(0, 6, 0); r.Builder.Count(snapshot.KindNode) > 0 && !newest.IsZero() && halfYearOn.Before(present) {
+		return halfYearOn
+	}
+	return present
+}
+
+// readLogs keeps the logs that are an autoscaler's. Any other program's would only move the time.
+func (r *reading) readLogs(reference time.Time) error {
+	for _, held := range r.logs {
+		log, err := signal.ReadLog(held.text.replay(), reference)
+		switch {
+		case len(log.Entries) > 0:
+			r.Context.Log = mergeLogs(r.Context.Log, &log)
+			if err != nil {
+				r.warn("%s: %v", held.src.name, err)
+			}
+		case !held.required:
+		case log.Recognized == 0:
+			return fmt.Errorf("%s: %w: no object in it has an apiVersion and a kind", held.src.name, errNotKubernetes)
+		default:
+			r.warn("%s: %v", held.src.name, errNoDecisions)
+		}
+	}
+	return nil
+}
+
+var errNoDecisions = errors.New("no line of the log tells of a decision of Cluster Autoscaler or Karpenter")
+
+// mergeLogs returns both logs as one. Either may be nil.
+func mergeLogs(a, b *signal.Log) *signal.Log {
+	if a == nil || b == nil {
+		return cmp.Or(a, b)
+	}
+	both := &signal.Log{
+		Entries: slices.Concat(a.Entries, b.Entries), From: a.From, To: later(a.To, b.To),
+		Lines: a.Lines + b.Lines, Recognized: a.Recognized + b.Recognized, Dropped: a.Dropped + b.Dropped,
+	}
+	if a.From.IsZero() || !b.From.IsZero() && b.From.Before(a.From) {
+		both.From = b.From
+	}
+	type line struct {
+		at      int64
+		message string
+		subject [3]string
+	}
+	seen := map[line]bool{}
+	both.Entries = slices.DeleteFunc(both.Entries, func(e signal.LogEntry) bool {
+		key := line{e.Time.UnixMicro(), e.Message, [3]string{e.Pod, e.Node, e.Claim}}
+		repeated := seen[key]
+		seen[key] = true
+		return repeated
+	})
+	slices.SortStableFunc(both.Entries, func(x, y signal.LogEntry) int { return x.Time.Compare(y.Time) })
+	return both
+}

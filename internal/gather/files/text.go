@@ -1,0 +1,90 @@
+package files
+
+import (
+	"bytes"
+	"regexp"
+
+	"example.com/why-pending/internal/signal"
+)
+
+// A textSink sorts the text of a file that is not an object into logs and the rest, which may be a paste.
+type textSink struct {
+	// logs has one for the file, and one for each autoscaler's section of kubectl cluster-info dump.
+	logs []*spool
+	// log is where log lines go now, and nil where they are of no interest.
+	log *spool
+	// inSection is set inside such a section, of any container.
+	inSection bool
+	// afterLog is set after a log line, which the next may continue.
+	afterLog bool
+
+	pasted []byte
+	// filled is set by anything but white space and the separators and comments of YAML.
+	filled bool
+}
+
+func (t *textSink) openLog() {
+	t.log = &spool{}
+	t.logs = append(t.logs, t.log)
+}
+
+var (
+	sectionStart = []byte("==== START logs for ")
+	sectionEnd   = []byte("==== END logs for ")
+	autoscalerRE = regexp.MustCompile(`(?i)cluster-?autoscaler|karpenter`)
+	// continuationRE matches the lines over which the clouds' SDKs spread an error.
+	continuationRE = regexp.MustCompile(`^(?:\s+\S|[{}]|-----|RESPONSE |ERROR CODE: |caused by: |(?:GET|PUT|POST|PATCH) http)`)
+)
+
+func (t *textSink) line(line []byte) error {
+	if trimmed := bytes.TrimSpace(line); len(trimmed) > 0 && trimmed[0] != '#' && string(trimmed) != "---" {
+		t.filled = true
+	}
+	switch {
+	case bytes.HasPrefix(line, sectionStart):
+		t.inSection, t.log = true, nil
+		if autoscalerRE.Match(line) {
+			t.openLog()
+		}
+		return nil
+	case t.inSection && bytes.Contains(line, sectionEnd):
+		// A log that lacks its last line feed has the marker at the end of its line.
+		err := t.toLog(line[:bytes.Index(line, sectionEnd)])
+		t.inSection, t.afterLog = false, false
+		t.openLog()
+		return err
+	case t.inSection || t.afterLog && continuationRE.Match(line) || len(line) > 0 && signal.IsLogLine(string(line)):
+		return t.record(line)
+	}
+	t.afterLog = false
+	if t.pasted = append(append(t.pasted, line...), '\n'); len(t.pasted) > maxPaste {
+		return overLimit("the text that is neither objects nor logs", maxPaste>>20, "MiB")
+	}
+	return nil
+}
+
+func (t *textSink) lines(text []byte) error {
+	for line := range bytes.Lines(text) {
+		if err := t.line(bytes.TrimRight(line, "\r\n")); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// record takes a log line, or JSON or YAML that is not an object and so may be a log record.
+func (t *textSink) record(text []byte) error {
+	t.filled, t.afterLog = true, true
+	return t.toLog(text)
+}
+
+func (t *textSink) toLog(text []byte) error {
+	if t.log == nil || len(text) == 0 {
+		return nil
+	}
+	if _, err := t.log.Write(text); err != nil {
+		return err
+	}
+	_, err := t.log.Write([]byte("\n"))
+	return err
+}
