@@ -9,8 +9,22 @@ import (
 
 // PartialAnnotation marks an object that was rebuilt from `kubectl describe` text or from a bare message.
 // Fields that such text does not print, such as a pod's affinity, are then unknown rather than empty.
-// Its value is "describe" or "name" (nothing is known but the name).
+// Its value is Described or Named.
 const PartialAnnotation = "why-pending/partial"
+
+// The values of PartialAnnotation.
+const (
+	// Described marks an object of which all that kubectl describe prints is known.
+	Described = "describe"
+	// Named marks one of which any field may be lacking.
+	Named = "name"
+)
+
+// The names of the pod and the node that pasted text is about, where it does not say. No command may use them.
+const (
+	UnnamedPod  = "pasted-pod"
+	UnnamedNode = "pasted-node"
+)
 
 // A Pod is a pod, slimmed.
 type Pod struct {

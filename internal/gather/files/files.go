@@ -275,8 +275,9 @@ func (r *reading) finish(at time.Time) error {
 		newest = later(newest, log.To)
 	}
 	r.Context.Now = cmp.Or(known, newest, time.Now().Truncate(time.Second)).UTC()
-	if !r.pasted.Empty() {
-		r.pasted.AddTo(r.Builder, r.Context.Now)
+	// Events and logs that came without their pods or nodes stand for them, as pasted ones do.
+	if !r.pasted.Empty() || len(r.headers) == 0 && (r.Builder.Count(snapshot.KindPod) == 0 || r.Builder.Count(snapshot.KindNode) == 0) {
+		r.pasted.AddTo(r.Builder, r.Context)
 	}
 	if r.unlisted > 0 {
 		r.Warnings = append(r.Warnings, "and "+words.Count(r.unlisted, "more warning"))

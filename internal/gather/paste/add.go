@@ -1,0 +1,283 @@
+package paste
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"example.com/why-pending/internal/signal"
+	"example.com/why-pending/internal/snapshot"
+)
+
+// An adder lays a paste over the objects that came as JSON or YAML.
+type adder struct {
+	*Paste
+	builder *snapshot.Builder
+	// whole holds those objects. They outrank their descriptions.
+	whole *snapshot.Snapshot
+	// rebuilt holds the others, which go to the builder once their events have completed them.
+	rebuilt map[snapshot.Ref]metav1.Object
+	order   []snapshot.Ref
+
+	// namespaces gives the namespace of each kind and name, and settled the pod and the node that nameless text is about.
+	namespaces map[snapshot.Ref]string
+	settled    map[snapshot.Kind]snapshot.Ref
+}
+
+// AddTo adds the objects and events to those in b, with ages counted back from the context's time.
+//
+// If b then has no Pending pod, or no node, it also adds those that events and logs tell of, so that there is something to ask about.
+// A message that names no object is about the only one that it can be about, or else about an unnamed one.
+func (p *Paste) AddTo(b *snapshot.Builder, ctx snapshot.Context) {
+	a := &adder{Paste: p, builder: b, whole: b.Build(ctx), rebuilt: map[snapshot.Ref]metav1.Object{}, settled: map[snapshot.Kind]snapshot.Ref{}}
+	a.addDescribed()
+	a.addEvents()
+	s := b.Build(ctx)
+	a.inferPods(s)
+	a.inferNodes(s)
+	for _, ref := range a.order {
+		if pod, ok := a.rebuilt[ref].(*corev1.Pod); ok {
+			complete(pod, s.EventsOn(ref, ""))
+		}
+		b.Add(a.rebuilt[ref])
+	}
+	if counted := NodesCounted(s.Events()); counted > 0 && len(a.known(snapshot.KindNode, isWhole)) >= counted && len(p.objects) > 0 {
+		b.Cover(snapshot.KindNode, snapshot.Coverage{All: true})
+	}
+}
+
+// put keeps an object, unless the input has a better copy.
+func (a *adder) put(obj metav1.Object) {
+	ref := a.qualify(snapshot.RefOf(obj))
+	obj.SetNamespace(ref.Namespace)
+	if _, ok := a.whole.Find(ref); ok {
+		return
+	}
+	if old, ok := a.rebuilt[ref]; !ok {
+		a.order = append(a.order, ref)
+	} else if !isWhole(obj) && (isWhole(old) || len(old.GetLabels()) > 0 || isWaiting(old)) {
+		return
+	}
+	a.rebuilt[ref] = obj
+}
+
+func (a *adder) addDescribed() {
+	// An object that lacks its name or namespace may be one of the others.
+	slices.SortStableFunc(a.objects, func(x, y described) int { return vagueness(x.object) - vagueness(y.object) })
+	for _, d := range a.objects {
+		if d.object.GetName() == "" {
+			ref := a.only(snapshot.RefOf(d.object))
+			d.object.SetNamespace(ref.Namespace)
+			d.object.SetName(ref.Name)
+		}
+		if d.endedFor != nil {
+			d.object.SetDeletionTimestamp(&metav1.Time{Time: a.whole.Now.Add(-*d.endedFor)})
+		}
+		a.put(d.object)
+	}
+	for _, d := range a.objects {
+		for _, r := range d.residents {
+			if _, ok := a.rebuilt[snapshot.Ref{Kind: snapshot.KindPod, Namespace: r.namespace, Name: r.name}]; !ok && !a.whole.KnowsAll(snapshot.KindPod) {
+				a.put(r.pod(d.object.GetName(), a.whole.Now))
+			}
+		}
+		if d.allResidents {
+			a.builder.Cover(snapshot.KindPod, snapshot.Coverage{Nodes: []string{d.object.GetName()}})
+		}
+	}
+	if a.status != "" {
+		meta := metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: snapshot.AutoscalerStatus}
+		a.put(&corev1.ConfigMap{ObjectMeta: meta, Data: map[string]string{"status": a.status}})
+	}
+}
+
+func vagueness(obj metav1.Object) int {
+	switch {
+	case obj.GetName() == "":
+		return 2
+	case obj.GetNamespace() == "":
+		return 1
+	}
+	return 0
+}
+
+// isWhole reports whether more is known of an object than a name and some fields.
+func isWhole(obj metav1.Object) bool {
+	return obj.GetAnnotations()[snapshot.PartialAnnotation] != snapshot.Named
+}
+
+func isWaiting(obj metav1.Object) bool {
+	pod, ok := obj.(*corev1.Pod)
+	return ok && (pod.Status.Phase == corev1.PodPending || pod.Status.Phase == "")
+}
+
+// known returns the pods, nodes or claims so far that pass a test.
+func (a *adder) known(kind snapshot.Kind, wanted func(metav1.Object) bool) []snapshot.Ref {
+	var refs []snapshot.Ref
+	try := func(obj metav1.Object) {
+		if snapshot.KindOf(obj) == kind && wanted(obj) {
+			refs = append(refs, snapshot.RefOf(obj))
+		}
+	}
+	for _, n := range a.whole.Nodes.All() {
+		try(&n.Node)
+	}
+	for p := range a.whole.Pods() {
+		if p.Pending() {
+			try(p.Object())
+		}
+	}
+	for _, ref := range a.order {
+		try(a.rebuilt[ref])
+	}
+	return refs
+}
+
+// qualify settles the namespace of a reference. A table of events does not print it.
+func (a *adder) qualify(ref snapshot.Ref) snapshot.Ref {
+	if api := ref.Kind.API(); api.Kind != "" && !api.Namespaced {
+		ref.Namespace = ""
+		return ref
+	}
+	if ref.Namespace != "" {
+		return ref
+	}
+	if a.namespaces == nil {
+		a.namespaces = map[snapshot.Ref]string{}
+		for obj := range a.whole.Objects() {
+			a.namespaces[snapshot.Ref{Kind: snapshot.KindOf(obj), Name: obj.GetName()}] = obj.GetNamespace()
+		}
+		for _, d := range a.objects {
+			if namespace := d.object.GetNamespace(); namespace != "" {
+				a.namespaces[snapshot.Ref{Kind: snapshot.KindOf(d.object), Name: d.object.GetName()}] = namespace
+			}
+		}
+		for _, e := range a.events {
+			if m := assignedRE.FindStringSubmatch(e.message); m != nil && m[1] != "" {
+				a.namespaces[snapshot.Ref{Kind: snapshot.KindPod, Name: m[2]}] = m[1]
+			}
+		}
+	}
+	ref.Namespace = cmp.Or(a.namespaces[ref], metav1.NamespaceDefault)
+	return ref
+}
+
+// only names a pod or a node that the text does not: it is the only one in question, or else an unnamed one.
+func (a *adder) only(ref snapshot.Ref) snapshot.Ref {
+	if settled, ok := a.settled[ref.Kind]; ok {
+		return settled
+	}
+	in := a.known(ref.Kind, func(obj metav1.Object) bool { return ref.Kind == snapshot.KindNode || isWaiting(obj) })
+	switch {
+	case len(in) == 1:
+		ref = in[0]
+	case ref.Kind == snapshot.KindNode:
+		ref.Name = snapshot.UnnamedNode
+	default:
+		ref.Name = snapshot.UnnamedPod
+		if w := a.onlyWorkload(); w != nil {
+			ref.Namespace = w.Namespace
+		}
+	}
+	a.settled[ref.Kind] = a.qualify(ref)
+	return a.settled[ref.Kind]
+}
+
+// subjectsOf returns what an event is about.
+func (a *adder) subjectsOf(e event) []snapshot.Ref {
+	if e.about.Name != "" {
+		return []snapshot.Ref{a.qualify(e.about)}
+	}
+	if e.about.Kind == snapshot.KindPod || e.about.Kind == snapshot.KindNode {
+		return []snapshot.Ref{a.only(e.about)}
+	}
+	c, ok := signal.Classify(e.message)
+	if !ok && e.source != "kubelet" {
+		return nil
+	}
+	var refs []snapshot.Ref
+	if c.Question != signal.WhyNotScaledDown {
+		if pod, named := podOf(c.Fact); named {
+			refs = append(refs, a.qualify(pod))
+		} else {
+			refs = append(refs, a.only(snapshot.Ref{Kind: snapshot.KindPod, Namespace: e.about.Namespace}))
+		}
+	}
+	switch {
+	case !ok || c.Question == signal.WhyPending || c.Question == signal.Either && c.Program == signal.Scheduler:
+	case c.Fact.Node != "":
+		refs = append(refs, snapshot.Ref{Kind: snapshot.KindNode, Name: c.Fact.Node})
+	default:
+		refs = append(refs, a.only(snapshot.Ref{Kind: snapshot.KindNode}))
+	}
+	return refs
+}
+
+func (a *adder) addEvents() {
+	type identity struct {
+		about           snapshot.Ref
+		reason, message string
+	}
+	seen := map[identity]*corev1.Event{}
+	var all []*corev1.Event
+	for _, e := range a.events {
+		e.attribute()
+		for _, ref := range a.subjectsOf(e) {
+			out := e.object(ref, fmt.Sprintf("pasted.%07d", len(all)), a.whole.Now, a.notBefore(ref))
+			if old, ok := seen[identity{ref, e.reason, e.message}]; ok {
+				merge(old, out)
+				continue
+			}
+			seen[identity{ref, e.reason, e.message}], all = out, append(all, out)
+		}
+	}
+	for _, e := range all {
+		a.builder.Add(e)
+	}
+}
+
+// notBefore returns the last change of a pod that came as JSON or YAML. Nothing tells when an age was true, and the
+// events that were pasted beside the pod must not seem older than it.
+func (a *adder) notBefore(ref snapshot.Ref) time.Time {
+	p := a.whole.Pod(ref.Namespace, ref.Name)
+	if ref.Kind != snapshot.KindPod || p == nil {
+		return time.Time{}
+	}
+	if c := p.Condition(corev1.PodScheduled); c != nil && c.LastTransitionTime.After(p.Created) {
+		return c.LastTransitionTime.Time
+	}
+	return p.Created
+}
+
+func (e event) object(about snapshot.Ref, name string, now, notBefore time.Time) *corev1.Event {
+	out := &corev1.Event{
+		ObjectMeta:     metav1.ObjectMeta{Namespace: cmp.Or(about.Namespace, metav1.NamespaceDefault), Name: name},
+		InvolvedObject: corev1.ObjectReference{Kind: string(about.Kind), Namespace: about.Namespace, Name: about.Name, FieldPath: e.fieldPath},
+		Type:           corev1.EventTypeNormal, Reason: e.reason, Message: e.message, Count: e.count, ReportingController: e.source,
+	}
+	if e.warning {
+		out.Type = corev1.EventTypeWarning
+	}
+	ago := func(d time.Duration) metav1.Time {
+		return metav1.NewTime(slices.MaxFunc([]time.Time{now.Add(-d), notBefore}, time.Time.Compare))
+	}
+	if e.aged {
+		out.FirstTimestamp, out.LastTimestamp = ago(e.first), ago(e.last)
+	}
+	return out
+}
+
+// merge takes what a second sighting of an event adds.
+func merge(into, e *corev1.Event) {
+	into.Count = max(into.Count, e.Count)
+	if into.FirstTimestamp.IsZero() || !e.FirstTimestamp.IsZero() && e.FirstTimestamp.Before(&into.FirstTimestamp) {
+		into.FirstTimestamp = e.FirstTimestamp
+	}
+	if e.LastTimestamp.After(into.LastTimestamp.Time) {
+		into.LastTimestamp = e.LastTimestamp
+	}
+}

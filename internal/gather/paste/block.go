@@ -1,0 +1,177 @@
+package paste
+
+import (
+	"iter"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+)
+
+// A line is one line of text, without the space around it.
+type line struct {
+	indent int
+	text   string
+}
+
+var (
+	colourRE = regexp.MustCompile("\x1b\\[[0-9;?]*[A-Za-z]")
+	// marginRE matches what a quotation, a CI log or the frame of k9s puts before each line.
+	marginRE = regexp.MustCompile(`^(?:(?:> ?)+|│ ?|\d{4}-\d\d-\d\dT[\d:.]+Z )`)
+	// typography undoes what chat programs and editors do to text.
+	typography = strings.NewReplacer("\u00a0", " ", "\u200b", "", "\t", "        ", "’", "'", "‘", "'", "“", `"`, "”", `"`)
+)
+
+func split(text string) []line {
+	text = typography.Replace(colourRE.ReplaceAllString(strings.ToValidUTF8(text, "?"), ""))
+	var lines []line
+	for raw := range strings.Lines(text) {
+		raw = strings.TrimRight(raw[len(marginRE.FindString(raw)):], " \r\n│")
+		if trimmed := strings.Trim(raw, " `"); trimmed != "" && strings.Contains(trimmed, " ") {
+			// Backticks may share a line with what they enclose.
+			lines = append(lines, line{len(raw) - len(strings.TrimLeft(raw, " ")), trimmed})
+			continue
+		}
+		trimmed := strings.TrimLeft(raw, " ")
+		lines = append(lines, line{len(raw) - len(trimmed), trimmed})
+	}
+	return lines
+}
+
+// A block is consecutive lines of kubectl describe, in which indentation shows what belongs to what.
+type block []line
+
+// A field is a line, usually "Key: value", and the deeper lines under it.
+type field struct {
+	line
+	key, value string
+	body       block
+}
+
+// fields yields the outermost lines.
+func (b block) fields() iter.Seq[field] {
+	return func(yield func(field) bool) {
+		for start := 0; start < len(b); {
+			end := start + 1
+			for end < len(b) && b[end].indent > b[start].indent {
+				end++
+			}
+			key, value, _ := strings.Cut(b[start].text, ":")
+			if !yield(field{b[start], key, strings.TrimSpace(value), b[start+1 : end]}) {
+				return
+			}
+			start = end
+		}
+	}
+}
+
+// get returns the first field that has one of the keys, or the zero field.
+func (b block) get(keys ...string) field {
+	for f := range b.fields() {
+		for _, key := range keys {
+			if f.key == key {
+				return f
+			}
+		}
+	}
+	return field{}
+}
+
+func (b block) has(keys ...string) bool { return b.get(keys...).key != "" }
+
+// value returns a field's value, and "" for kubectl's ways of saying that there is none.
+func (b block) value(keys ...string) string {
+	switch value := b.get(keys...).value; value {
+	case "<none>", "<unset>", "<nil>", "N/A":
+		return ""
+	default:
+		return value
+	}
+}
+
+// items returns a value that kubectl prints an item to a line.
+func (f field) items() []string {
+	var items []string
+	if f.value != "" && f.value != "<none>" {
+		items = append(items, f.value)
+	}
+	for _, l := range f.body {
+		items = append(items, l.text)
+	}
+	return items
+}
+
+var pairRE = regexp.MustCompile(`^([\w./-]+)(?:=|: *)(.*)$`)
+
+// pairs reads labels, as key=value, and annotations, as key: value. The lines of a long annotation are left out.
+func (f field) pairs() map[string]string {
+	var pairs map[string]string
+	for item := range append(block{{f.indent + len(f.text) - len(f.value), f.value}}, f.body...).fields() {
+		if m := pairRE.FindStringSubmatch(item.text); m != nil {
+			if pairs == nil {
+				pairs = map[string]string{}
+			}
+			pairs[m[1]] = m[2]
+		}
+	}
+	return pairs
+}
+
+// resources reads lines such as "cpu: 100m".
+func (f field) resources() corev1.ResourceList {
+	var list corev1.ResourceList
+	for r := range f.body.fields() {
+		if q, ok := quantity(r.value); ok {
+			if list == nil {
+				list = corev1.ResourceList{}
+			}
+			list[corev1.ResourceName(r.key)] = q
+		}
+	}
+	return list
+}
+
+// quantityRE leaves out long exponents, on which the API's parser would work for minutes.
+var quantityRE = regexp.MustCompile(`^[\d.]{1,30}(?:[A-Za-z]{1,2}|e\d\d?)?$`)
+
+func quantity(text string) (resource.Quantity, bool) {
+	if !quantityRE.MatchString(text) {
+		return resource.Quantity{}, false
+	}
+	q, err := resource.ParseQuantity(text)
+	return q, err == nil
+}
+
+// number returns the number that text starts with, or 0.
+func number(text string) int32 {
+	digits, _, _ := strings.Cut(text, " ")
+	n, _ := strconv.ParseInt(digits, 10, 32)
+	return int32(n)
+}
+
+// moment reads a time as kubectl describe prints it. It returns zero for anything else.
+func moment(text string) time.Time {
+	t, _ := time.Parse(time.RFC1123Z, text)
+	return t.UTC()
+}
+
+const agePattern = `(?:\d{1,5}[smhdy]){1,3}|<unknown>|<invalid>`
+
+var (
+	agePartRE = regexp.MustCompile(`(\d{1,5})([smhdy])`)
+	ageUnits  = map[string]time.Duration{"s": time.Second, "m": time.Minute, "h": time.Hour, "d": 24 * time.Hour, "y": 365 * 24 * time.Hour}
+)
+
+// age reads an age such as 2d3h. It returns false for <unknown>.
+func age(text string) (time.Duration, bool) {
+	var total time.Duration
+	parts := agePartRE.FindAllStringSubmatch(text, 3)
+	for _, m := range parts {
+		unit := ageUnits[m[2]]
+		total += min(time.Duration(number(m[1])), 50*ageUnits["y"]/unit) * unit
+	}
+	return total, len(parts) > 0
+}

@@ -1,0 +1,163 @@
+package paste
+
+import (
+	"cmp"
+	"regexp"
+	"strings"
+	"time"
+
+	"example.com/why-pending/internal/signal"
+	"example.com/why-pending/internal/snapshot"
+)
+
+// An event is a row of a table of events, or a bare message.
+type event struct {
+	// about lacks whatever the text does not tell.
+	about                   snapshot.Ref
+	warning                 bool
+	reason, source, message string
+	fieldPath               string
+	// first and last are how long ago it was seen, if aged is set.
+	first, last time.Duration
+	aged        bool
+	count       int32
+}
+
+const (
+	reasonRefused = "FailedScheduling"
+	seenPattern   = `(` + agePattern + `)(?: \(x(\d+) over (` + agePattern + `)\))?`
+)
+
+var (
+	// describedRowRE matches a row of kubectl describe. Its source may be lacking, or name a node after a comma.
+	describedRowRE = regexp.MustCompile(`^(Normal|Warning) +(\w+) +` + seenPattern + ` +(?:([a-z][\w./-]*)(?:, \S+)?(  +| ))?(.*)$`)
+	// listedRowRE matches a row of kubectl get events or kubectl events.
+	listedRowRE = regexp.MustCompile(`^(?:([a-z0-9-]+) +)?` + seenPattern + ` +(Normal|Warning) +(\w+) +([\w.]+)/(\S+) +(.*)$`)
+	// wideRE matches the columns that -o wide puts around the message.
+	wideRE      = regexp.MustCompile(`^(?:(spec\.\S+)  +)?(?:([a-z][\w./-]*)(?:, \S+)?  +)?(.*?)  +(` + agePattern + `) +(\d+) +\S+$`)
+	fieldPathRE = regexp.MustCompile(`^(spec\.\w+\{[^}]*\}): `)
+	sourceRE    = regexp.MustCompile(`-(?:scheduler|controller|autoscaler)$|^(?:kubelet|karpenter|multus)$|[./]`)
+	assignedRE  = regexp.MustCompile(`^Successfully assigned (?:([a-z0-9-]+)/)?([a-z0-9.-]+) to (\S+)`)
+	tallyRE     = regexp.MustCompile(`\b0/\d+ nodes are available`)
+	openingRE   = regexp.MustCompile(`^\W*(?:0/\d+ nodes are available|[Pp]od (?:didn't trigger|triggered) scale-up|Failed to |Error[: ])`)
+)
+
+func parseRow(text string) (event, bool) {
+	if !strings.Contains(text, "Normal ") && !strings.Contains(text, "Warning ") {
+		return event{}, false
+	}
+	var e event
+	if m := describedRowRE.FindStringSubmatch(text); m != nil {
+		e = event{warning: m[1] == "Warning", reason: m[2], source: m[6], message: m[8]}
+		e.seen(m[3], m[4], m[5])
+		if m[7] == " " && !sourceRE.MatchString(e.source) {
+			// The columns have collapsed, and this is the message's first word.
+			e.source, e.message = "", e.source+" "+e.message
+		}
+	} else if m := listedRowRE.FindStringSubmatch(text); m != nil {
+		kind := cmp.Or(kindCalled(m[7]), snapshot.Kind(m[7]))
+		e = event{about: snapshot.Ref{Kind: kind, Namespace: m[1], Name: m[8]}, warning: m[5] == "Warning", reason: m[6], message: m[9]}
+		e.seen(m[2], m[3], m[4])
+		if wide := wideRE.FindStringSubmatch(e.message); wide != nil {
+			e.fieldPath, e.source, e.message = wide[1], wide[2], wide[3]
+			e.seen(m[2], wide[5], wide[4])
+		}
+	} else {
+		return e, false
+	}
+	if m := fieldPathRE.FindStringSubmatch(e.message); m != nil {
+		e.fieldPath, e.message = m[1], e.message[len(m[0]):]
+	}
+	return e, true
+}
+
+func (e *event) seen(last, count, first string) {
+	e.last, e.aged = age(last)
+	e.first, _ = age(first)
+	e.first, e.count = max(e.first, e.last), number(count)
+}
+
+// startsMessage reports whether a line is the start of a message, and so not the rest of the one above.
+func startsMessage(text string) bool {
+	if !openingRE.MatchString(text) {
+		return false
+	}
+	// After "preemption:" the scheduler starts a second tally.
+	return !strings.Contains(strings.ToLower(text), "preemption") || strings.Contains(text, "preemption:")
+}
+
+// understood measures how much of a message is known wording.
+func understood(message string) int {
+	c, ok := signal.Classify(message)
+	if !ok {
+		return 0
+	}
+	reasons := c.Fact.Reasons
+	if s, ok := signal.ParseScheduling(message); ok && c.Program == signal.Scheduler {
+		reasons = append(s.All(), s.Preemption...)
+	}
+	score := 1
+	for _, r := range reasons {
+		if r.Kind != signal.ReasonOther {
+			score += 2
+		}
+		if r.Taint.Key != "" || r.Name != "" {
+			score++
+		}
+	}
+	for _, clause := range c.Fact.Clauses {
+		if clause.Kind != signal.ClauseOther {
+			score += 2
+		}
+	}
+	if c.Fact.Cloud != nil && c.Fact.Cloud.Code != "" {
+		score++
+	}
+	return score
+}
+
+var reasonsByKind = map[signal.Kind]string{
+	signal.ScaleUpTriggered: "TriggeredScaleUp", signal.ScaleUpNotTriggered: "NotTriggerScaleUp", signal.ScaleUpFailed: "FailedScaleUp",
+	signal.PodUnschedulable: reasonRefused, signal.PodNominated: "Nominated",
+}
+
+// bareEvent makes the event that a message would have been part of.
+func bareEvent(text string) event {
+	if at := tallyRE.FindStringIndex(text); at != nil {
+		text = strings.TrimRight(text[at[0]:], `"',`)
+	}
+	e := event{warning: true, message: text}
+	e.attribute()
+	return e
+}
+
+// attribute fills in the writer and the reason where the text leaves them out.
+func (e *event) attribute() {
+	if e.source != "" && e.reason != "" {
+		return
+	}
+	c, ok := signal.Classify(e.message)
+	if !ok {
+		return
+	}
+	source, reason := string(c.Program), reasonsByKind[c.Fact.Kind]
+	switch c.Program {
+	case signal.Scheduler:
+		source, reason = "default-scheduler", reasonRefused
+	case signal.Admission:
+		source, reason = "", "FailedCreate"
+	case signal.Cloud, signal.VolumeController:
+		source = ""
+	}
+	e.source, e.reason = cmp.Or(e.source, source), cmp.Or(e.reason, reason)
+}
+
+// kindOfEvents returns the kind of the object that has these events, or "".
+func kindOfEvents(events []event) snapshot.Kind {
+	for _, e := range events {
+		if e.reason == reasonRefused || e.reason == "Scheduled" || e.reason == "NotTriggerScaleUp" {
+			return snapshot.KindPod
+		}
+	}
+	return ""
+}

@@ -1,0 +1,91 @@
+// Package paste rebuilds objects and events from the text that people have at hand: kubectl describe, whole or only
+// its tail, tables of events, and bare messages, with prompts, code fences and prose around them.
+//
+// Such text leaves fields out, so every object from it carries snapshot.PartialAnnotation.
+package paste
+
+import (
+	"regexp"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"example.com/why-pending/internal/signal"
+	"example.com/why-pending/internal/snapshot"
+)
+
+// A Paste is what some texts hold. The zero value is empty.
+type Paste struct {
+	// Warnings say what was recognised and could not be used.
+	Warnings []string
+
+	objects []described
+	events  []event
+	// status is the text of Cluster Autoscaler's status.
+	status string
+	newest time.Time
+}
+
+// A described object is one that kubectl describe printed.
+type described struct {
+	object metav1.Object
+	// residents are the pods that a node's description lists, and allResidents is set if none is cut off.
+	residents    []resident
+	allResidents bool
+	// endedFor is how long ago an object that is being deleted should have gone, and nil for any other.
+	endedFor *time.Duration
+}
+
+// Parse reads whatever it recognises in text.
+func Parse(text string) Paste {
+	r := reader{lines: split(text)}
+	r.run()
+	return r.Paste
+}
+
+// Empty reports whether nothing was recognised.
+func (p *Paste) Empty() bool { return len(p.objects)+len(p.events) == 0 && p.status == "" }
+
+// Append adds what another text holds.
+func (p *Paste) Append(more Paste) {
+	p.objects, p.events = append(p.objects, more.objects...), append(p.events, more.events...)
+	if more.status != "" {
+		p.status = more.status
+	}
+	p.see(more.newest)
+}
+
+// Newest returns the latest moment that the text shows to have passed. It is zero if the text has only ages.
+func (p *Paste) Newest() time.Time { return p.newest }
+
+func (p *Paste) see(t time.Time) {
+	if t.After(p.newest) {
+		p.newest = t.UTC()
+	}
+}
+
+// DropBareMessages forgets the messages that do not say which object they are about.
+func (p *Paste) DropBareMessages() {
+	p.events = slices.DeleteFunc(p.events, func(e event) bool { return e.about.Name == "" })
+}
+
+var nothingFoundRE = regexp.MustCompile(`(?m)^No (?:resources|events) found`)
+
+// SaysNothingFound reports whether text has kubectl's words for an empty list.
+func SaysNothingFound(text string) bool { return nothingFoundRE.MatchString(text) }
+
+// NodesCounted returns the number of nodes in the scheduler's latest refusal, or 0.
+func NodesCounted(events []*snapshot.Event) int {
+	var latest time.Time
+	total := 0
+	for _, e := range events {
+		if e.Reason != reasonRefused || e.Last.Before(latest) {
+			continue
+		}
+		if s, ok := signal.ParseScheduling(e.Message); ok && s.Total >= 0 {
+			latest, total = e.Last, s.Total
+		}
+	}
+	return total
+}

@@ -1,0 +1,238 @@
+package paste
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"example.com/why-pending/internal/signal"
+	"example.com/why-pending/internal/snapshot"
+)
+
+// A reader cuts one text into descriptions, events and messages.
+type reader struct {
+	Paste
+	lines []line
+	at    int
+
+	// command is what the last prompt asked kubectl about.
+	command snapshot.Ref
+	open    *description
+	// tried counts the lines that were tested for being a message.
+	tried int
+}
+
+// A description is the output of kubectl describe for one object. Any part of it may be lacking.
+type description struct {
+	indent int
+	lines  block
+	events []event
+	// inEvents is set from the heading or first row of its events.
+	inEvents bool
+}
+
+// maxTried bounds the work on a large text that is no paste.
+const maxTried = 2000
+
+var (
+	fenceRE  = regexp.MustCompile("^(?:```|~~~)")
+	nameRE   = regexp.MustCompile(`^Name: +\S+$`)
+	secondRE = regexp.MustCompile(`^(?:Namespace|Roles?|Labels|Priority|IsDefaultClass):`)
+	keyRE    = regexp.MustCompile(`^[A-Z][\w -]{0,60}:(?: |$)`)
+	// resumeRE matches the keys at which a description that has lost its head is taken up.
+	resumeRE = regexp.MustCompile(`^(?:(?:Init Containers|Containers|Conditions|Volumes|Allocatable|Capacity|Allocated resources):$|` +
+		`(?:Events|Controlled By|QoS Class|Node-Selectors|Tolerations|Taints|Non-terminated Pods|Used By):|Status: +Pending$)`)
+	statusRE    = regexp.MustCompile(`^(?:Cluster-autoscaler status at |autoscalerStatus: |time: ["']?\d{4}-\d\d-\d\d \d)`)
+	statusEndRE = regexp.MustCompile(`^(?:BinaryData$|Events:|Name: +cluster-autoscaler)`)
+)
+
+func (r *reader) run() {
+	for ; r.at < len(r.lines); r.at++ {
+		switch l := r.lines[r.at]; {
+		case l.text == "":
+		case fenceRE.MatchString(l.text):
+			r.close()
+		case r.startsDescription():
+			r.close()
+			// The first line of a paste often loses its indent.
+			l.indent = r.next().indent
+			r.open = &description{indent: l.indent, lines: block{l}}
+		case r.row():
+		case r.open != nil && !r.open.inEvents && l.indent > r.open.indent:
+			r.open.lines = append(r.open.lines, l)
+		case isCommand(l.text):
+			r.close()
+			r.command = askedAbout(l.text)
+		case r.autoscalerStatus() || r.key(l):
+		default:
+			r.message()
+		}
+	}
+	r.close()
+}
+
+// next returns the next line that is not blank.
+func (r *reader) next() line {
+	for _, l := range r.lines[r.at+1:] {
+		if l.text != "" {
+			return l
+		}
+	}
+	return line{}
+}
+
+// startsDescription tells an object's name from that of a ConfigMap volume or a reference.
+func (r *reader) startsDescription() bool {
+	nested := r.open != nil && !r.open.inEvents && r.lines[r.at].indent > r.open.indent
+	return !nested && nameRE.MatchString(r.lines[r.at].text) && (secondRE.MatchString(r.next().text) || r.open == nil && resumeRE.MatchString(r.next().text))
+}
+
+// key takes an outermost line of a description.
+func (r *reader) key(l line) bool {
+	if resumeRE.MatchString(l.text) && (r.open == nil || r.open.inEvents) {
+		r.close()
+		r.open = &description{indent: l.indent}
+	}
+	if r.open == nil || r.open.inEvents || !keyRE.MatchString(l.text) {
+		return false
+	}
+	r.open.indent = min(r.open.indent, l.indent)
+	r.open.lines = append(r.open.lines, l)
+	r.open.inEvents = strings.HasPrefix(l.text, "Events:")
+	return true
+}
+
+// row takes an event in a table.
+func (r *reader) row() bool {
+	e, ok := parseRow(r.lines[r.at].text)
+	if !ok {
+		return false
+	}
+	e.message = r.unwrap(e.message)
+	if e.about.Name != "" {
+		r.close()
+		e.about.Namespace = cmp.Or(e.about.Namespace, r.command.Namespace)
+		r.events = append(r.events, e)
+		return true
+	}
+	if r.open == nil {
+		r.open = &description{}
+	}
+	r.open.inEvents, r.open.events = true, append(r.open.events, e)
+	return true
+}
+
+// message takes a line that some program wrote, if it is one.
+func (r *reader) message() {
+	text := r.lines[r.at].text
+	if r.tried++; r.tried > maxTried || !strings.Contains(text, " ") {
+		return
+	}
+	if _, ok := signal.Classify(text); !ok {
+		return
+	}
+	e := bareEvent(r.unwrap(text))
+	if r.open != nil && r.open.inEvents {
+		r.open.events = append(r.open.events, e)
+		return
+	}
+	e.about.Namespace = r.command.Namespace
+	r.events = append(r.events, e)
+}
+
+// unwrap joins the lines over which a terminal or a mail program spread a message: those that make more of it understood.
+func (r *reader) unwrap(message string) string {
+	const lookAhead = 3
+	for again := true; again; {
+		again = false
+		candidates := []string{message}
+		for n := 1; n <= lookAhead && !again && r.mayContinue(r.at+n); n++ {
+			r.tried++
+			var longer []string
+			for _, c := range candidates {
+				longer = append(longer, c+" "+r.lines[r.at+n].text, c+r.lines[r.at+n].text)
+			}
+			candidates = longer
+			if best := slices.MaxFunc(candidates, func(a, b string) int { return understood(a) - understood(b) }); understood(best) > understood(message) {
+				message, again = best, true
+				r.at += n
+			}
+		}
+	}
+	return message
+}
+
+func (r *reader) mayContinue(at int) bool {
+	if at >= len(r.lines) || r.tried > maxTried/10 {
+		return false
+	}
+	text := r.lines[at].text
+	if _, isRow := parseRow(text); isRow || text == "" || fenceRE.MatchString(text) || isCommand(text) || nameRE.MatchString(text) {
+		return false
+	}
+	return !startsMessage(text)
+}
+
+// autoscalerStatus takes the text of the ConfigMap cluster-autoscaler-status.
+func (r *reader) autoscalerStatus() bool {
+	first := r.lines[r.at]
+	if !statusRE.MatchString(first.text) {
+		return false
+	}
+	var text strings.Builder
+	end := r.at
+	for ; end < len(r.lines); end++ {
+		l := r.lines[end]
+		if l.text != "" && l.indent < first.indent || statusEndRE.MatchString(l.text) || fenceRE.MatchString(l.text) || isCommand(l.text) {
+			break
+		}
+		text.WriteString(strings.Repeat(" ", max(l.indent-first.indent, 0)) + l.text + "\n")
+	}
+	r.at = end - 1
+	if status, err := signal.ParseStatus(text.String()); err != nil {
+		r.Warnings = append(r.Warnings, "Cluster Autoscaler's status was skipped: "+err.Error())
+	} else {
+		r.status = text.String()
+		r.see(status.Time)
+	}
+	return true
+}
+
+// close turns the open description into an object and its events.
+func (r *reader) close() {
+	d := r.open
+	if d == nil {
+		return
+	}
+	r.open = nil
+	about := snapshot.Ref{Kind: kindOf(d.lines), Namespace: d.lines.value("Namespace"), Name: d.lines.value("Name")}
+	if about.Name == "" {
+		about = identify(about.Kind, r.command, d.events)
+	}
+	about.Namespace = cmp.Or(about.Namespace, r.command.Namespace)
+	r.command.Kind, r.command.Name = "", ""
+	if about.Name != "" && about.Kind == "" {
+		about.Kind = kindOfEvents(d.events)
+	}
+	if object, ok := r.rebuild(about, d); ok {
+		r.objects = append(r.objects, object)
+	}
+	for _, e := range d.events {
+		e.about = about
+		r.events = append(r.events, e)
+	}
+}
+
+// identify names the object of a description that has lost its head, as far as the prompt or the events tell.
+func identify(kind snapshot.Kind, asked snapshot.Ref, events []event) snapshot.Ref {
+	for _, e := range events {
+		if m := assignedRE.FindStringSubmatch(e.message); m != nil {
+			return snapshot.Ref{Kind: snapshot.KindPod, Namespace: m[1], Name: m[2]}
+		}
+	}
+	if asked.Kind != "" && (kind == "" || kind == asked.Kind) {
+		return asked
+	}
+	return snapshot.Ref{Kind: kind}
+}
