@@ -22,8 +22,8 @@ var Now = time.Date(2026, 6, 1, 12, 0, 0, 0, time.UTC)
 // Load returns the snapshot of a whole cluster, given as YAML documents or a List, at Now.
 func Load(t testing.TB, documents ...string) *snapshot.Snapshot {
 	t.Helper()
-	// A Namespace marks the input as a dump, in which a kind that is lacking has no objects.
-	text := strings.Join(append(documents, "{apiVersion: v1, kind: Namespace, metadata: {name: kube-public}}"), "\n---\n")
+	// This Namespace marks the input as a dump, in which a kind that is lacking has no objects.
+	text := "{apiVersion: v1, kind: Namespace, metadata: {name: kube-system}}\n---\n" + strings.Join(documents, "\n---\n")
 	saved, err := files.Read(t.Context(), []files.Input{{Name: "cluster.yaml", Reader: strings.NewReader("---\n" + text)}}, Now)
 	if err != nil {
 		t.Fatal(err)

@@ -344,4 +344,3 @@ func (r *reading) checkUseful() error {
 	}
 	return errors.New("it holds no Kubernetes objects")
 }
-

@@ -40,7 +40,7 @@ var (
 
 // A meter counts the bytes of one input, through all its layers of compression.
 type meter struct {
-	ctx             context.Context
+	ctx              context.Context
 	stored, expanded int64
 }
 

@@ -22,7 +22,9 @@ func (a *adder) inferPods(s *snapshot.Snapshot) {
 	if len(a.known(snapshot.KindPod, isWaiting)) > 0 {
 		return
 	}
-	lacking := func(ref snapshot.Ref) bool { return a.rebuilt[ref] == nil && !s.Knows(ref.Kind, ref.Namespace, ref.Name) }
+	lacking := func(ref snapshot.Ref) bool {
+		return a.rebuilt[ref] == nil && !s.Knows(ref.Kind, ref.Namespace, ref.Name)
+	}
 	before := len(a.order)
 	for _, ref := range subjects(s) {
 		switch events := s.EventsOn(ref, ""); {
