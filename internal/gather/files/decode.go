@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -173,16 +174,17 @@ func sniff(data []byte) (h head) {
 // lenient accepts what kubectl does.
 var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
-var times = json.JoinUnmarshalers(
+var scalars = json.JoinUnmarshalers(
 	json.UnmarshalFromFunc(func(dec *jsontext.Decoder, t *metav1.Time) error { return decodeTime(dec, &t.Time) }),
 	json.UnmarshalFromFunc(func(dec *jsontext.Decoder, t *metav1.MicroTime) error { return decodeTime(dec, &t.Time) }),
 	json.UnmarshalFromFunc(decodeTime),
+	json.UnmarshalFromFunc(decodeQuantity),
 )
 
 var (
-	everyField = json.JoinOptions(lenient, json.WithUnmarshalers(times))
+	everyField = json.JoinOptions(lenient, json.WithUnmarshalers(scalars))
 	// keptFields passes over the largest of the fields that a snapshot would drop.
-	keptFields = json.JoinOptions(lenient, json.WithUnmarshalers(json.JoinUnmarshalers(times,
+	keptFields = json.JoinOptions(lenient, json.WithUnmarshalers(json.JoinUnmarshalers(scalars,
 		skip[[]metav1.ManagedFieldsEntry](), skip[[]corev1.ContainerImage](), skip[[]corev1.VolumeMount](), skip[[]corev1.VolumeMountStatus](),
 		skip[[]corev1.EnvFromSource](), skip[[]corev1.VolumeProjection](), skip[[]corev1.PodIP](), skip[[]corev1.HostIP](),
 		skip[*corev1.Probe](), skip[*corev1.Lifecycle](), skip[*corev1.SecurityContext](), skip[*corev1.PodSecurityContext](),
@@ -205,6 +207,19 @@ func decodeTime(dec *jsontext.Decoder, t *time.Time) error {
 		return fmt.Errorf("%.40q is not a time such as 2026-06-01T12:00:00Z", text)
 	}
 	*t = t.UTC()
+	return nil
+}
+
+// decodeQuantity refuses a long exponent, on which the API's arithmetic would work for minutes.
+func decodeQuantity(dec *jsontext.Decoder, q *resource.Quantity) error {
+	value, err := dec.ReadValue()
+	if err != nil {
+		return err
+	}
+	exponent := bytes.IndexAny(value, "eE")
+	if len(value) > 64 || exponent >= 0 && len(bytes.Trim(value[exponent+1:], `"+-`)) > 2 || q.UnmarshalJSON(value) != nil {
+		return fmt.Errorf("%.40s is not a quantity such as 500m or 2Gi", value)
+	}
 	return nil
 }
 

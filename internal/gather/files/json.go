@@ -43,7 +43,10 @@ func (s *scanner) json() error {
 	if l != nil {
 		return s.end(l, shell.text, start)
 	}
-	if !sniff(shell.text).isObject() {
+	if h := sniff(shell.text); h.Kind == savedKind {
+		return s.end(s.begin(h.TypeMeta), shell.text, start)
+	} else if !h.isObject() {
+		s.noteStray(shell.text, start)
 		return s.text.record(shell.text)
 	}
 	s.queue.add(piece{Text: shell.text, Line: start}, nil)

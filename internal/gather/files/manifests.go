@@ -8,8 +8,11 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"example.com/why-pending/internal/snapshot"
 )
 
 // Manifests returns the objects of a file, or of a folder's .yaml, .yml and .json files, in order and with all their fields.
@@ -40,11 +43,16 @@ func Manifests(in Input, defaultNamespace string) ([]metav1.Object, error) {
 				objects = append(objects, d.object)
 			case d.api.Kind != "":
 				q.fail(placed{d.line, errors.New(unreadVersion(d))})
+			default:
+				q.fail(misnamed(d))
 			}
 		}
-		err := (&scanner{in: r, queue: q, text: &textSink{}}).run()
-		seen = seen || q.recognized
-		return cmp.Or(err, q.failure, q.suspicion)
+		s := &scanner{in: r, queue: q, text: &textSink{}}
+		err := cmp.Or(s.run(), q.failure, q.suspicion)
+		if seen = seen || q.recognized; q.recognized {
+			return cmp.Or(err, s.stray)
+		}
+		return err
 	}
 	if err := w.walk(context.Background(), in); err != nil || failure != nil {
 		return nil, cmp.Or(err, failure)
@@ -57,4 +65,17 @@ func Manifests(in Input, defaultNamespace string) ([]metav1.Object, error) {
 
 func isManifest(src source) bool {
 	return !src.found() || slices.Contains([]string{".yaml", ".yml", ".json"}, path.Ext(src.path))
+}
+
+// misnamed returns an error for one of Kubernetes' own kinds in another group or case, which the API server would refuse.
+func misnamed(d decoded) error {
+	if strings.Contains(d.GroupVersionKind().Group, ".") {
+		return nil // a custom kind may have any name
+	}
+	for _, a := range snapshot.APIs() {
+		if strings.EqualFold(d.Kind, string(a.Kind)) {
+			return placed{d.line, fmt.Errorf("there is no kind %s in %s: use %s and %s", d.Kind, d.APIVersion, a.GroupVersionKind().GroupVersion(), a.Kind)}
+		}
+	}
+	return nil
 }

@@ -29,6 +29,8 @@ type scanner struct {
 	// unended is set once a last line without a line feed was read.
 	unended bool
 	scratch []byte
+	// stray is about the first line that is neither part of an object nor what a tool prints beside them.
+	stray error
 }
 
 // A placed error says on which line of a file it is.
@@ -102,7 +104,16 @@ func (s *scanner) next() error {
 	}
 	trimmed := bytes.TrimSpace(line)
 	s.inBlock, s.afterColon = indent > 0 && len(trimmed) > 0 && trimmed[0] != '#', bytes.HasSuffix(trimmed, []byte(":"))
+	s.noteStray(line, s.line-1)
 	return s.text.line(line)
+}
+
+var asideRE = regexp.MustCompile(`^\s*(?:$|#|---|\.\.\.\s*$|` + "```" + `|(?i:warning)\b|Pulled: |Digest: |\w+\.go:\d+: |.*[$%>] +(?:helm|kustomize|kubectl|cat) )`)
+
+func (s *scanner) noteStray(text []byte, line int) {
+	if first, _, _ := bytes.Cut(text, []byte("\n")); s.stray == nil && !asideRE.Match(first) {
+		s.stray = placed{line, fmt.Errorf("%.60q is not part of an object with an apiVersion and a kind", bytes.TrimSpace(first))}
+	}
 }
 
 func mayStartYAML(head []byte) bool {

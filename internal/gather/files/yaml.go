@@ -196,6 +196,7 @@ func (s *scanner) endYAML(d *yamlDoc) error {
 		s.queue.suspect(cut("has no kind"))
 		return s.text.lines(d.shell)
 	case !d.has("kind") || !d.has("apiVersion", "metadata", "items"):
+		s.noteStray(d.shell, d.start)
 		return s.text.lines(d.shell)
 	case s.unended && (kind == "Pod" || kind == "Node") && !d.has("status") && bytes.Contains(d.shell, []byte("\n  resourceVersion: ")):
 		return cut("has no status")
