@@ -1,0 +1,108 @@
+package drain
+
+import (
+	"encoding/json"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"example.com/why-pending/internal/fit"
+	"example.com/why-pending/internal/snapshot"
+)
+
+// Destinations are the nodes that could take the pods of another. They are safe for concurrent use,
+// and valid until their snapshot is changed.
+type Destinations struct {
+	s      *snapshot.Snapshot
+	ignore func(*snapshot.Pod) bool
+	all    []destination
+	// Pods differ in little that picks out nodes, so the specs of a cluster share a few lists of candidates.
+	bySpec, byDemands sync.Map // of func() []destination
+}
+
+// A destination is a node and its free room, laid out so that scanning thousands costs next to nothing.
+type destination struct {
+	node *snapshot.Node
+	free room
+	// read is set if its pods were read, and ignored if some of them are to be ignored.
+	read, ignored bool
+}
+
+type room struct{ cpu, memory, pods int64 }
+
+func roomOf(r snapshot.Resources) room {
+	return room{r[corev1.ResourceCPU], r[corev1.ResourceMemory], r[corev1.ResourcePods]}
+}
+
+func (r room) less(o room) room { return room{r.cpu - o.cpu, r.memory - o.memory, r.pods - o.pods} }
+
+func (r room) plus(o room) room { return room{r.cpu + o.cpu, r.memory + o.memory, r.pods + o.pods} }
+
+// holds follows the scheduler: a pod that asks for none of a resource fits even where it is overcommitted.
+func (r room) holds(need room) bool {
+	return (need.cpu <= r.cpu || need.cpu == 0) && (need.memory <= r.memory || need.memory == 0) && need.pods <= r.pods
+}
+
+// NewDestinations returns the nodes of a snapshot that are not being deleted, in order of name.
+// The pods that ignore accepts take no room; it may be nil.
+func NewDestinations(s *snapshot.Snapshot, ignore func(*snapshot.Pod) bool) *Destinations {
+	d := &Destinations{s: s, ignore: ignore}
+	for _, n := range s.Nodes.All() {
+		if n.DeletionTimestamp != nil {
+			continue
+		}
+		to := destination{node: n, free: roomOf(n.Allocatable).less(roomOf(s.Used(n.Name))), read: s.KnowsPodsOn(n)}
+		for _, p := range d.ignoredOn(s, n) {
+			to.free, to.ignored = to.free.plus(roomOf(p.Requests)), true
+		}
+		d.all = append(d.all, to)
+	}
+	return d
+}
+
+func (d *Destinations) ignoredOn(s *snapshot.Snapshot, node *snapshot.Node) []*snapshot.Pod {
+	if d.ignore == nil {
+		return nil
+	}
+	var ignored []*snapshot.Pod
+	for _, p := range s.PodsOn(node.Name) {
+		if d.ignore(p) {
+			ignored = append(ignored, p)
+		}
+	}
+	return ignored
+}
+
+// candidates returns the destinations whose labels and taints admit the spec, whatever runs on them.
+func (d *Destinations) candidates(spec *snapshot.Spec) []destination {
+	list, ok := d.bySpec.Load(spec)
+	if !ok {
+		demands := corev1.PodSpec{NodeSelector: spec.NodeSelector, Tolerations: spec.Tolerations}
+		if a := spec.Affinity; a != nil && a.NodeAffinity != nil {
+			demands.Affinity = &corev1.Affinity{NodeAffinity: a.NodeAffinity}
+		}
+		key, _ := json.Marshal(demands) // It cannot fail on API types.
+		list, _ = d.byDemands.LoadOrStore(string(key), sync.OnceValue(func() []destination { return d.admitting(&demands) }))
+		d.bySpec.Store(spec, list)
+	}
+	return list.(func() []destination)()
+}
+
+func (d *Destinations) admitting(demands *corev1.PodSpec) []destination {
+	check := fit.Prepare(d.s, snapshot.NewPod(&corev1.Pod{Spec: *demands}))
+	var admitting []destination
+	for _, to := range d.all {
+		if check.Fits(to.node) || firstStatic(check.Node(to.node)) == nil {
+			admitting = append(admitting, to)
+		}
+	}
+	return admitting
+}
+
+// firstStatic returns the first failure that a node's labels and taints decide, or nil.
+func firstStatic(failures []fit.Failure) fit.Failure {
+	if len(failures) > 0 && failures[0].Filter() <= fit.NodeAffinity {
+		return failures[0]
+	}
+	return nil
+}

@@ -1,0 +1,95 @@
+package drain
+
+import (
+	"cmp"
+	"slices"
+
+	"example.com/why-pending/internal/fit"
+	"example.com/why-pending/internal/snapshot"
+)
+
+// A Refusal is why a pod that a drain has left fits no other node.
+type Refusal struct {
+	// Everywhere stops the pod before any node is tried.
+	Everywhere []fit.Refusal
+	// Nodes are the nodes that come closest, the closest first. Of a large cluster they are a sample.
+	Nodes []RefusingNode
+	// Others counts the other nodes, and Admitting those whose labels and taints admit the pod.
+	Others, Admitting int
+	// Crowded is set if the pod would have a place but for the drained node's other pods.
+	Crowded bool
+}
+
+// A RefusingNode is a node and every filter that it fails. It has no failure if the request avoids it.
+type RefusingNode struct {
+	Node     *snapshot.Node
+	Failures []fit.Failure
+}
+
+// Why explains one of Left.
+func (o *Outcome) Why(p *snapshot.Pod) Refusal {
+	const sample = 40
+	pod := o.asked(p)
+	check := fit.Prepare(o.After, pod)
+	why := Refusal{Everywhere: check.Refusals, Others: o.countOthers(o.d.all)}
+	candidates := o.d.candidates(pod.Spec)
+	why.Admitting = o.countOthers(candidates)
+	if why.Admitting == 0 || len(o.d.all) <= sample {
+		candidates = o.d.all
+	}
+	for _, to := range roomiest(candidates, sample) {
+		if to.node.Name != o.r.Node.Name {
+			why.Nodes = append(why.Nodes, RefusingNode{to.node, check.Node(to.node)})
+		}
+	}
+	slices.SortStableFunc(why.Nodes, func(a, b RefusingNode) int { return cmp.Compare(a.distance(), b.distance()) })
+	if len(o.To) > 0 {
+		alone := o.r
+		alone.Pods = []*snapshot.Pod{p}
+		why.Crowded = len(o.d.Simulate(alone).To) > 0
+	}
+	return why
+}
+
+func (o *Outcome) countOthers(list []destination) int {
+	_, found := slices.BinarySearchFunc(list, o.r.Node.Name, func(to destination, name string) int { return cmp.Compare(to.node.Name, name) })
+	if found {
+		return len(list) - 1
+	}
+	return len(list)
+}
+
+// distance is least for a node that is meant for the pod. A taint says that a node is not; a label may have been forgotten.
+func (r RefusingNode) distance() int {
+	distance := 0
+	for _, f := range r.Failures {
+		switch f.Filter() {
+		case fit.TaintToleration:
+			distance += 100
+		case fit.NodeAffinity:
+			distance += 10
+		case fit.NodeResourcesFit:
+			distance++
+		default:
+			distance += 3
+		}
+	}
+	return distance
+}
+
+// roomiest returns the n destinations with the most free CPU, the roomiest first, in one pass.
+func roomiest(list []destination, n int) []destination {
+	top := make([]destination, 0, n+1)
+	for _, to := range list {
+		if len(top) == n && to.free.cpu <= top[n-1].free.cpu {
+			continue
+		}
+		i := len(top)
+		for i > 0 && top[i-1].free.cpu < to.free.cpu {
+			i--
+		}
+		top = slices.Insert(top, i, to)
+		top = top[:min(len(top), n)]
+	}
+	return top
+}

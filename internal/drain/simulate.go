@@ -1,0 +1,188 @@
+package drain
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"example.com/why-pending/internal/fit"
+	"example.com/why-pending/internal/snapshot"
+)
+
+// A Request is a drain to simulate.
+type Request struct {
+	Node *snapshot.Node
+	// Pods are those of the node that need a place.
+	Pods []*snapshot.Pod
+	// Avoid rules out destinations. It may be nil.
+	Avoid func(*snapshot.Node) bool
+	// Stricter gives, for some of Pods, the pod that has to fit in its stead.
+	Stricter map[*snapshot.Pod]*snapshot.Pod
+	// Gone takes the node out first, so that it is no empty domain of a spread constraint.
+	Gone bool
+}
+
+// An Outcome is where the pods of a drain would go.
+type Outcome struct {
+	// To lists the nodes that take pods, in the order of their first.
+	To []*snapshot.Node
+	// Left are the pods that fit no other node.
+	Left []*snapshot.Pod
+	// Undecided are those that fit no node whose pods were read, and may fit one whose pods were not.
+	Undecided []*snapshot.Pod
+	// Unread is what the scheduler's filters lacked. With any, a place that was found is no proof.
+	Unread []fit.Unread
+	// After is a fork without the node's pods, except that those with a place are there.
+	After *snapshot.Snapshot
+
+	d *Destinations
+	r Request
+	// taken is the room that the moved pods take, on the nodes of To.
+	taken map[*snapshot.Node]room
+}
+
+// Simulate places the pods one after another, the largest first, each on the first node by name that it fits.
+// That is Karpenter's order. Cluster Autoscaler's is arbitrary, so it may fail where this packing is tight.
+func (d *Destinations) Simulate(r Request) *Outcome {
+	o := &Outcome{After: d.s.Fork(), d: d, r: r, taken: map[*snapshot.Node]room{}}
+	for _, p := range r.Pods {
+		o.After.Remove(p)
+	}
+	if r.Gone {
+		o.After.Remove(r.Node)
+	}
+	queue := slices.SortedStableFunc(slices.Values(r.Pods), largestFirst)
+	// A pod may need another to have moved first, to follow it or to even out a spread.
+	for {
+		left := slices.DeleteFunc(slices.Clone(queue), o.place)
+		retry := len(left) < len(queue) && slices.ContainsFunc(left, dependsOnOthers)
+		if queue = left; !retry {
+			break
+		}
+	}
+	for _, p := range queue {
+		if len(o.unreadFor(p, 1)) > 0 {
+			o.Undecided = append(o.Undecided, p)
+		} else {
+			o.Left = append(o.Left, p)
+		}
+	}
+	return o
+}
+
+func largestFirst(a, b *snapshot.Pod) int {
+	return cmp.Or(
+		cmp.Compare(b.Requests[corev1.ResourceCPU], a.Requests[corev1.ResourceCPU]),
+		cmp.Compare(b.Requests[corev1.ResourceMemory], a.Requests[corev1.ResourceMemory]),
+		a.Created.Compare(b.Created),
+	)
+}
+
+func dependsOnOthers(p *snapshot.Pod) bool {
+	return len(p.Spec.Attracts) > 0 || len(p.Spec.TopologySpreadConstraints) > 0
+}
+
+// Unbound returns the pod as its controller would make it again: without a node.
+func Unbound(p *snapshot.Pod) *snapshot.Pod {
+	again := *p
+	again.NodeName, again.Phase, again.Ready, again.Requests = "", corev1.PodPending, false, p.Spec.Requests
+	return &again
+}
+
+// asked returns the pod that has to fit for p.
+func (o *Outcome) asked(p *snapshot.Pod) *snapshot.Pod { return Unbound(cmp.Or(o.r.Stricter[p], p)) }
+
+func (o *Outcome) open(n *snapshot.Node) bool {
+	return n.Name != o.r.Node.Name && (o.r.Avoid == nil || !o.r.Avoid(n))
+}
+
+// place moves the pod to the first node that it fits, if there is one.
+func (o *Outcome) place(p *snapshot.Pod) bool {
+	pod := o.asked(p)
+	need := roomOf(pod.Requests)
+	var check *fit.Check
+	for _, to := range o.d.candidates(pod.Spec) {
+		if !to.read || !to.free.holds(need) || !to.free.less(o.taken[to.node]).holds(need) || !o.open(to.node) {
+			continue
+		}
+		if to.ignored && o.clear(to.node) || check == nil {
+			check = o.prepare(pod)
+		}
+		if check.Fits(to.node) {
+			fit.Assume(o.After, Unbound(p), to.node)
+			if _, used := o.taken[to.node]; !used {
+				o.To = append(o.To, to.node)
+			}
+			o.taken[to.node] = o.taken[to.node].plus(need)
+			return true
+		}
+	}
+	return false
+}
+
+// clear takes the pods that are to be ignored off a node, and reports whether any was left.
+func (o *Outcome) clear(node *snapshot.Node) bool {
+	ignored := o.d.ignoredOn(o.After, node)
+	for _, p := range ignored {
+		o.After.Remove(p)
+	}
+	return len(ignored) > 0
+}
+
+func (o *Outcome) prepare(pod *snapshot.Pod) *fit.Check {
+	check := fit.Prepare(o.After, pod)
+	o.Unread = append(o.Unread, check.Unread...)
+	return check
+}
+
+// unreadFor returns up to limit nodes whose pods were not read and that the pod fits as far as is known.
+func (o *Outcome) unreadFor(p *snapshot.Pod, limit int) []*snapshot.Node {
+	if o.After.KnowsAll(snapshot.KindPod) {
+		return nil
+	}
+	pod := o.asked(p)
+	check := o.prepare(pod)
+	// Pods that were not read could satisfy an affinity or even out a spread.
+	unsure := dependsOnOthers(pod) && len(check.Unread) > 0
+	var nodes []*snapshot.Node
+	for _, to := range o.d.candidates(pod.Spec) {
+		if !to.read && o.open(to.node) && (unsure || check.Fits(to.node)) {
+			if nodes = append(nodes, to.node); len(nodes) == limit {
+				break
+			}
+		}
+	}
+	return nodes
+}
+
+// Ask asks for the pods that could settle the outcome: those that the filters lacked, and those of a few more
+// destinations, three times as many with each round. It gives up once most of a pod's destinations have been
+// read. If most is 0 it never does, and asks for every pod where single nodes would take too many requests.
+func (o *Outcome) Ask(wants *snapshot.Wants, most int) {
+	const first, tooMany = 8, 200
+	for _, unread := range o.Unread {
+		if unread.Query != nil {
+			wants.Pods(*unread.Query)
+		}
+	}
+	for _, p := range o.Undecided {
+		read := 0
+		for _, to := range o.d.candidates(p.Spec) {
+			if to.read {
+				read++
+			}
+		}
+		if most > 0 && read >= most {
+			continue
+		}
+		nodes := o.unreadFor(p, max(first, 3*read))
+		if len(nodes) > tooMany {
+			wants.AllPods()
+			return
+		}
+		for _, n := range nodes {
+			wants.PodsOn(n.Name)
+		}
+	}
+}
