@@ -89,7 +89,7 @@ func indexBudgets(s *snapshot.Snapshot, namespace string) budgetIndex {
 // newBudget trusts the status, and moves it by what a fork has changed. That holds even if only some pods were read.
 func newBudget(s *snapshot.Snapshot, pdb *policyv1.PodDisruptionBudget) *Budget {
 	b := &Budget{PodDisruptionBudget: pdb, Query: queryOf(pdb)}
-	built := asBuilt(s)
+	built := s.Built()
 	original := built.Budgets.Get(pdb.Namespace, pdb.Name)
 	if original == nil || !observed(original) {
 		b.Counted = true
@@ -107,11 +107,6 @@ func newBudget(s *snapshot.Snapshot, pdb *policyv1.PodDisruptionBudget) *Budget 
 		b.settle(headcount{b.Expected + after.expected - before.expected, b.Healthy + after.healthy - before.healthy})
 	}
 	return b
-}
-
-func asBuilt(s *snapshot.Snapshot) *snapshot.Snapshot {
-	type key struct{}
-	return snapshot.Memo(s, key{}, func(built *snapshot.Snapshot) *snapshot.Snapshot { return built })
 }
 
 func queryOf(pdb *policyv1.PodDisruptionBudget) snapshot.PodQuery {

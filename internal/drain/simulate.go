@@ -19,9 +19,19 @@ type Request struct {
 	Avoid func(*snapshot.Node) bool
 	// Stricter gives, for some of Pods, the pod that has to fit in its stead.
 	Stricter map[*snapshot.Pod]*snapshot.Pod
-	// Gone takes the node out first, so that it is no empty domain of a spread constraint.
-	Gone bool
+	// Seen is what spread constraints see of the node meanwhile.
+	Seen Seen
 }
+
+// Seen is the state of a drained node in a simulation. While it exists it is an empty domain of its pods' spread constraints.
+type Seen int
+
+// The states.
+const (
+	Empty   Seen = iota
+	Tainted      // so that a constraint with nodeTaintsPolicy Honor leaves it out
+	Gone
+)
 
 // An Outcome is where the pods of a drain would go.
 type Outcome struct {
@@ -49,8 +59,13 @@ func (d *Destinations) Simulate(r Request) *Outcome {
 	for _, p := range r.Pods {
 		o.After.Remove(p)
 	}
-	if r.Gone {
+	switch {
+	case r.Seen == Gone && slices.ContainsFunc(r.Pods, dependsOnOthers):
 		o.After.Remove(r.Node)
+	case r.Seen == Tainted && slices.ContainsFunc(r.Pods, honoursTaints):
+		tainted := *r.Node
+		tainted.Spec.Taints = append(slices.Clip(tainted.Spec.Taints), corev1.Taint{Key: "draining", Effect: corev1.TaintEffectNoSchedule})
+		o.After.Put(&tainted)
 	}
 	queue := slices.SortedStableFunc(slices.Values(r.Pods), largestFirst)
 	// A pod may need another to have moved first, to follow it or to even out a spread.
@@ -77,6 +92,12 @@ func largestFirst(a, b *snapshot.Pod) int {
 		cmp.Compare(b.Requests[corev1.ResourceMemory], a.Requests[corev1.ResourceMemory]),
 		a.Created.Compare(b.Created),
 	)
+}
+
+func honoursTaints(p *snapshot.Pod) bool {
+	return slices.ContainsFunc(p.Spec.TopologySpreadConstraints, func(c corev1.TopologySpreadConstraint) bool {
+		return c.NodeTaintsPolicy != nil && *c.NodeTaintsPolicy == corev1.NodeInclusionPolicyHonor
+	})
 }
 
 func dependsOnOthers(p *snapshot.Pod) bool {

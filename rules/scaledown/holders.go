@@ -7,10 +7,14 @@ import (
 	"example.com/why-pending/rules"
 )
 
-// Routine reports whether a node stays only because it is busy, or because its pool is at its minimum.
+// Routine reports whether a node stays because it is busy, or because its pool is at its minimum.
 // In a survey of the whole cluster such a node is no problem, whatever else would hold it.
 func Routine(r rules.Report) bool {
-	return r.Cause.ID == rules.UtilizationHigh || r.Cause.ID == rules.MinCountReached
+	busy := r.Node != nil && r.Node.Requested != nil && *r.Node.Requested >= 0.5
+	routine := func(f rules.Finding) bool {
+		return f.ID == rules.UtilizationHigh || f.ID == rules.MinCountReached || busy && f.ID == rules.NoCheaperReplacement
+	}
+	return routine(r.Cause) || r.Cause.ID != rules.AutoscalerUnhealthy && slices.ContainsFunc(r.Findings, routine)
 }
 
 // Holders ranks the blockers of the reports by the nodes, then the cores, that each one holds.

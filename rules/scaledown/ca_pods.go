@@ -1,0 +1,300 @@
+package scaledown
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"example.com/why-pending/internal/change"
+	"example.com/why-pending/internal/drain"
+	"example.com/why-pending/internal/pool/ca"
+	"example.com/why-pending/internal/snapshot"
+	"example.com/why-pending/internal/words"
+	"example.com/why-pending/rules"
+)
+
+// An objection is one of Cluster Autoscaler's rules for a pod. They are in its order.
+type objection int
+
+const (
+	orphaned objection = iota
+	tooFewReplicas
+	runsToCompletion
+	unreplicated
+	systemPod
+	notSafe
+	localStorage
+	objections
+)
+
+var controllerKinds = []snapshot.Kind{
+	snapshot.KindReplicaSet, snapshot.KindStatefulSet, snapshot.KindJob, snapshot.KindReplicationController, snapshot.KindDaemonSet,
+}
+
+// checkPods lists every rule that a pod breaks. The autoscaler stops at a pod's first, so its others rank behind every pod's first.
+func (c *caInquiry) checkPods() {
+	c.passed[podRules] = "every pod may be evicted"
+	pods := c.movable()
+	var breaking [objections][]*snapshot.Pod
+	first := map[*snapshot.Pod]objection{}
+	for _, p := range pods {
+		for i, o := range c.objectionsTo(p) {
+			if breaking[o] = append(breaking[o], p); i == 0 {
+				first[p] = o
+			}
+		}
+	}
+	explain := [objections]func(holding) *blocker{
+		c.orphaned, c.tooFewReplicas, c.runsToCompletion, c.unreplicated, c.systemPod, c.notSafe, c.localStorage,
+	}
+	for o := range objections {
+		for _, h := range c.holdings(breaking[o]) {
+			b := explain[o](h).about(h.object())
+			b.second = first[h.pods[0]] != o
+			c.add(b)
+		}
+	}
+	c.checkPDBs(pods, c.refusing)
+	c.noteSlowDrain(pods)
+}
+
+// objectionsTo applies the rules to a pod that would have to move.
+func (c *caInquiry) objectionsTo(p *snapshot.Pod) []objection {
+	var found []objection
+	strict := c.settings.SkipCustomControllerPods
+	if strict.Value && c.controllerGone(p) {
+		found = append(found, orphaned)
+	}
+	if w := c.s.Controller(&p.Meta); strict.Value && w != nil && w.Replicas < c.settings.MinReplicaCount.Value &&
+		(w.Kind == snapshot.KindReplicaSet || w.Kind == snapshot.KindReplicationController) {
+		found = append(found, tooFewReplicas)
+	}
+	switch safe := p.Annotations[annotationSafeToEvict]; {
+	case safe == "true":
+		return found
+	case safe == "on-completion" && c.a.Version.AtLeast(36, 0):
+		return append(found, runsToCompletion)
+	case p.Owner == nil || !slices.Contains(controllerKinds, p.Owner.Kind) && c.applies(strict, rankUnreplicated):
+		found = append(found, unreplicated)
+	}
+	if p.Namespace == metav1.NamespaceSystem && len(c.budgets.Of(p)) == 0 && c.applies(c.settings.SkipSystemPods, rankSystemPod) {
+		timeout := c.settings.SystemPodTimeout
+		restsOn(c, rankSystemPod, timeout)
+		if timeout.Value == 0 || c.s.Age(p.Created) <= timeout.Value {
+			found = append(found, systemPod)
+		}
+		if timeout.Value > 0 {
+			return found // Once the timeout has passed, the pod skips the remaining rules.
+		}
+	}
+	if p.Annotations[annotationSafeToEvict] == "false" {
+		found = append(found, notSafe)
+	}
+	if len(localVolumes(p)) > 0 && c.applies(c.settings.SkipLocalStorage, rankLocalStorage) {
+		found = append(found, localStorage)
+	}
+	return found
+}
+
+// applies reports whether a flag turns a rule on. A default is not believed of a node that the autoscaler has marked.
+func (c *caInquiry) applies(s ca.Setting[bool], r rank) bool {
+	restsOn(c, r, s)
+	return s.Value && (!s.Assumed() || !c.marked())
+}
+
+// controllerGone reports whether the autoscaler's lookup of the pod's controller fails. It goes by kind and name
+// alone, so it also fails for an operator's kind that has the name of a built-in one.
+func (c *caInquiry) controllerGone(p *snapshot.Pod) bool {
+	if p.Owner == nil || !slices.Contains(controllerKinds, p.Owner.Kind) || c.marked() {
+		return false
+	}
+	table := c.s.Workloads(p.Owner.Kind)
+	_, builtIn := snapshot.FindAPI(p.Owner.APIVersion, string(p.Owner.Kind))
+	// The garbage collector soon deletes a real orphan, so where the whole kind is lacking it was left out of the input.
+	return table.Get(p.Namespace, p.Owner.Name) == nil && (!builtIn || table.Len() > 0 && c.s.KnowsIn(p.Owner.Kind, p.Namespace))
+}
+
+// refusing is the autoscaler's own test of budgets, then the eviction API's. safe-to-evict skips only the first.
+func (c *caInquiry) refusing(p *snapshot.Pod) []*drain.Budget {
+	skips := p.Annotations[annotationSafeToEvict] == "true" && c.a.Version.AtLeast(29, 0)
+	if budgets := c.budgets.Of(p); !skips && len(budgets) == 1 && budgets[0].Allowed < 1 {
+		return budgets
+	}
+	return c.budgets.Refusing(p)
+}
+
+// localVolumes returns the volumes on the node's disk that the pod does not list as safe. The list is not trimmed.
+func localVolumes(p *snapshot.Pod) []string {
+	var names []string
+	for i := range p.Spec.Volumes {
+		v := &p.Spec.Volumes[i]
+		if (v.HostPath != nil || v.EmptyDir != nil && v.EmptyDir.Medium != corev1.StorageMediumMemory) &&
+			!slices.Contains(strings.Split(p.Annotations[annotationSafeVolumes], ","), v.Name) {
+			names = append(names, v.Name)
+		}
+	}
+	return names
+}
+
+func (h holding) markSafe(risk string) []change.Change {
+	return h.annotate(annotationSafeToEvict, "true", `Set safe-to-evict: "true" on`, risk)
+}
+
+func (h holding) remove(risk string) change.Change {
+	return change.Change{
+		Summary: "Delete " + h.verb("pod ", "pods ") + podNames(h.pods), Tradeoff: risk, Steps: []change.Step{change.DeletePods(h.pods)}, LastResort: true,
+	}
+}
+
+func (c *caInquiry) orphaned(h holding) *blocker {
+	p := h.pods[0]
+	b := newBlocker(rules.UnreplicatedPod, rankUnreplicated, h.brief()+" has lost its controller", fmt.Sprintf(
+		"Cluster Autoscaler cannot find %s %s, the controller of pod %s, and so does not evict the pod.", p.Owner.Kind, p.Owner.Name, p.Key()))
+	b.likelyIf(true).cite(p, "is owned by %s %s (%s)", p.Owner.Kind, p.Owner.Name, p.Owner.APIVersion).note(`safe-to-evict: "true" does not help: this rule comes first.`)
+	return b.fix(set(c, c.settings.SkipCustomControllerPods, "false", "It then evicts the pods of any controller, operators' databases included.")...).
+		fix(h.remove("If its controller is really gone, nothing starts it again."))
+}
+
+func (c *caInquiry) tooFewReplicas(h holding) *blocker {
+	s, w := c.settings.MinReplicaCount, c.s.Controller(&h.pods[0].Meta)
+	b := newBlocker(rules.UnreplicatedPod, rankUnreplicated, h.brief()+" has too few replicas", fmt.Sprintf(
+		"%s %s of a %s with %s, and Cluster Autoscaler runs with %s.", h.subject(), h.verb("is", "are"), w.Kind, words.Count(w.Replicas, "replica"), s))
+	if h.workload.Kind == snapshot.KindDeployment {
+		b.fix(change.Change{
+			Summary: fmt.Sprintf("Scale %s to %d replicas", title(h.workload), s.Value), Tradeoff: "The application must be able to run that many.",
+			Steps: []change.Step{scale(h.workload, s.Value)}, Unchecked: "the autoscaler counts the ReplicaSet's replicas, which follow later",
+		})
+	}
+	return b.quote(s.Evidence()).fix(set(c, s, fmt.Sprint(w.Replicas), "Workloads with that few replicas are then evicted everywhere.")...)
+}
+
+func (c *caInquiry) runsToCompletion(h holding) *blocker {
+	b := newBlocker(rules.NotSafeToEvict, rankPodOptOut, h.brief()+" runs to completion", fmt.Sprintf(
+		`%s %s %s: "on-completion", so the node stays until %s.`, h.subject(), h.verb("has", "have"), annotationSafeToEvict, h.verb("it ends", "they end")))
+	b.passing = h.pods[0].Spec.RestartPolicy == corev1.RestartPolicyNever || h.pods[0].Spec.RestartPolicy == corev1.RestartPolicyOnFailure
+	if b.passing {
+		b.fix(change.Advice("Let "+podNames(h.pods)+" finish", "The node stays until then."))
+	}
+	return b.cite(h.pods[0], `is %s with safe-to-evict: "on-completion"`, h.pods[0].Phase).fix(h.markSafe("It is then evicted, and loses any work in progress.")...)
+}
+
+func (c *caInquiry) unreplicated(h holding) *blocker {
+	p := h.pods[0]
+	if p.Owner == nil {
+		b := newBlocker(rules.UnreplicatedPod, rankUnreplicated, p.Name+" has no controller",
+			"Pod "+p.Key()+" has no controller, so nothing would start it again, and Cluster Autoscaler does not evict it.")
+		const risk = "The pod is gone for good: ask whoever started it."
+		return b.likelyIf(p.Partial()).cite(p, "has no controller, and was created %s", c.ago(p.Created)).fix(h.markSafe(risk)...).fix(h.remove(risk))
+	}
+	s := c.settings.SkipCustomControllerPods
+	b := newBlocker(rules.UnreplicatedPod, rankUnreplicated, p.Name+" belongs to a "+string(p.Owner.Kind), fmt.Sprintf(
+		"Pod %s belongs to %s %s. Cluster Autoscaler knows only the built-in controllers, and takes any other's pod as not replicated.", p.Key(), p.Owner.Kind, p.Owner.Name))
+	b.likelyIf(s.Assumed()).cite(p, "is owned by %s %s (%s)", p.Owner.Kind, p.Owner.Name, p.Owner.APIVersion).quote(s.Evidence())
+	return b.fix(h.markSafe("Its operator must be able to start it elsewhere. For it to last, set the annotation in " + string(p.Owner.Kind) + " " + p.Owner.Name + ".")...).
+		fix(set(c, s, "false", "It then evicts the pods of any controller, operators' databases included.")...)
+}
+
+func (c *caInquiry) systemPod(h holding) *blocker {
+	s, timeout := c.settings.SkipSystemPods, c.settings.SystemPodTimeout
+	b := newBlocker(rules.SystemPod, rankSystemPod, h.brief()+" is in kube-system without a PDB", fmt.Sprintf(
+		"%s %s in kube-system and %s no PodDisruptionBudget, so Cluster Autoscaler does not evict %s", h.subject(), h.verb("is", "are"), h.verb("has", "have"), h.verb("it", "them")))
+	youngest := slices.MaxFunc(h.pods, func(x, y *snapshot.Pod) int { return x.Created.Compare(y.Created) })
+	b.likelyIf(s.Assumed() || !c.s.KnowsIn(snapshot.KindBudget, metav1.NamespaceSystem)).cite(youngest, "was created %s", c.ago(youngest.Created)).quote(s.Evidence())
+	if timeout.Value > 0 {
+		b.until = youngest.Created.Add(timeout.Value).Truncate(time.Second)
+		b.Summary += fmt.Sprintf(" until %s %s old, at %s", h.verb("it is", "they are"), timeout.Text, c.clock(b.until))
+		b.fix(c.waitUntil(b.until))
+	}
+	b.Summary += "."
+	if w := h.workload; w != nil && w.Selector != nil && w.Kind != snapshot.KindJob {
+		tradeoff := "Its pods are then evicted one at a time."
+		if w.Replicas == 1 {
+			tradeoff = "It has one replica, so it is down while that moves."
+		}
+		b.fix(c.createBudget(w, tradeoff))
+	}
+	return b.fix(h.markSafe("It is then evicted with no budget to pace it.")...)
+}
+
+// createBudget gives a workload a PodDisruptionBudget that lets one pod go at a time.
+func (c *cluster) createBudget(w *snapshot.Workload, tradeoff string) change.Change {
+	name := w.Name
+	for c.s.Budgets.Get(w.Namespace, name) != nil {
+		name += "-pdb"
+	}
+	return change.Change{
+		Summary: "Give " + title(w) + " a PodDisruptionBudget with maxUnavailable 1", Tradeoff: tradeoff,
+		Steps: []change.Step{change.Kubectl{
+			Namespace: w.Namespace, Undo: []string{"delete", "pdb", name},
+			Args: []string{"create", "pdb", name, "--selector=" + metav1.FormatLabelSelector(w.Selector), "--max-unavailable=1"},
+			Effect: func(fork *snapshot.Snapshot) {
+				fork.Put(&policyv1.PodDisruptionBudget{
+					ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: name},
+					Spec:       policyv1.PodDisruptionBudgetSpec{Selector: w.Selector, MaxUnavailable: new(intstr.FromInt32(1))},
+				})
+			},
+		}},
+	}
+}
+
+func (c *caInquiry) notSafe(h holding) *blocker {
+	b := newBlocker(rules.NotSafeToEvict, rankPodOptOut, h.brief()+" is not safe to evict", fmt.Sprintf(
+		`%s %s the annotation %s: "false", so Cluster Autoscaler does not evict %s.`, h.subject(), h.verb("has", "have"), annotationSafeToEvict, h.verb("it", "them")))
+	for _, p := range h.pods {
+		b.cite(p, `is %s with safe-to-evict: "false"`, p.Phase)
+	}
+	return b.fix(h.letFinish()...).fix(h.annotate(annotationSafeToEvict, "", "Remove safe-to-evict from", "It is then evicted, and loses any work in progress: ask its owner.")...)
+}
+
+func (c *caInquiry) localStorage(h holding) *blocker {
+	s, p := c.settings.SkipLocalStorage, h.pods[0]
+	volumes := localVolumes(p)
+	b := newBlocker(rules.LocalStorage, rankLocalStorage, h.brief()+" has local storage", fmt.Sprintf(
+		"%s %s data on the node's disk, in %s %s, so Cluster Autoscaler does not evict %s.",
+		h.subject(), h.verb("keeps", "keep"), words.Pick(len(volumes), "volume", "volumes"), words.List(volumes, 3), h.verb("it", "them")))
+	var safe []string
+	for i := range p.Spec.Volumes {
+		switch v := &p.Spec.Volumes[i]; {
+		case v.HostPath != nil && slices.Contains(volumes, v.Name):
+			b.cite(p, "has the hostPath %s", v.Name)
+		case slices.Contains(volumes, v.Name):
+			b.cite(p, "has the emptyDir %s", v.Name)
+		case v.HostPath == nil && (v.EmptyDir == nil || v.EmptyDir.Medium == corev1.StorageMediumMemory):
+			continue
+		}
+		safe = append(safe, p.Spec.Volumes[i].Name)
+	}
+	if strings.Contains(p.Annotations[annotationSafeVolumes], " ") {
+		b.note("Its safe-to-evict-local-volumes has a space in it. The list is split at commas and not trimmed.")
+	}
+	if w := h.workload; w != nil && w.Kind != snapshot.KindStatefulSet && !slices.ContainsFunc(w.Template.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == volumes[0] }) {
+		b.note("The template of %s has no volume %s: a webhook adds it, as for a sidecar.", title(w), volumes[0])
+	}
+	list := strings.Join(safe, ",")
+	b.likelyIf(s.Assumed()).quote(s.Evidence()).fix(h.annotate(annotationSafeVolumes, list,
+		"Set safe-to-evict-local-volumes to "+list+" on", "What is in "+words.List(volumes, 3)+" is lost when the pod moves.")...)
+	return b.fix(set(c, s, "false", "Every pod's emptyDir may then be lost to a scale-down.")...)
+}
+
+// checkHiddenLocalStorage doubts a provider's default. Where that lets pods with local storage go, and the autoscaler
+// has long had the node before it without finding it unneeded, the cluster probably has the other setting.
+func (c *caInquiry) checkHiddenLocalStorage() {
+	s := c.settings.SkipLocalStorage
+	if !s.Assumed() || s.Value || c.blocked(rankPassing) || !c.passedOver() {
+		return
+	}
+	keeping := slices.DeleteFunc(c.movable(), func(p *snapshot.Pod) bool {
+		return len(localVolumes(p)) == 0 || p.Annotations[annotationSafeToEvict] == "true" || p.Namespace == metav1.NamespaceSystem
+	})
+	for _, h := range c.holdings(keeping) {
+		b := c.localStorage(h).about(h.object())
+		b.hearsay = true
+		c.add(b.note("By the provider's default that holds no node, but nothing else does and the autoscaler has not marked it. Older clusters have --%s=true.", s.Flag))
+	}
+}

@@ -1,0 +1,176 @@
+package scaledown
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/why-pending/internal/change"
+	"example.com/why-pending/internal/pool"
+	"example.com/why-pending/internal/signal"
+	"example.com/why-pending/internal/snapshot"
+	"example.com/why-pending/internal/words"
+	"example.com/why-pending/rules"
+)
+
+const logSource = "autoscaler log"
+
+// A message is something that an autoscaler said, in an event or in its log.
+type message struct {
+	signal.Fact
+	// first and at are when it was first and last said. They are zero if pasted text does not tell.
+	first, at time.Time
+	// reason is the event's, and empty for a log line. failed is set for a line logged as an error.
+	source, reason, text string
+	failed               bool
+}
+
+func (m message) evidence(now time.Time) rules.Evidence {
+	lead := "says"
+	if m.reason != "" {
+		lead = "has event " + m.reason
+	}
+	if !m.at.IsZero() {
+		lead += " (" + words.Duration(now.Sub(m.at)) + " ago)"
+	}
+	return rules.Evidence{Source: m.source, Fact: lead + ": " + words.Clip(m.text, 160)}
+}
+
+// parse reads an event, once for each text: the same few are written on every node.
+func (c *cluster) parse(e *snapshot.Event) signal.Fact {
+	type key struct{ reason, message string }
+	return snapshot.Memo(c.s, key{e.Reason, e.Message}, func(*snapshot.Snapshot) signal.Fact {
+		f, _ := signal.ParseEvent(e.Reason, e.Message)
+		return f
+	})
+}
+
+// messageOf reads an event, and names in it the object that it is on.
+func (c *cluster) messageOf(e *snapshot.Event) message {
+	m := message{Fact: c.parse(e), first: e.First, at: e.Last, source: e.About.String(), reason: e.Reason, text: e.Message}
+	switch e.About.Kind {
+	case snapshot.KindNode:
+		m.Node = e.About.Name
+	case snapshot.KindNodeClaim:
+		m.Claim = e.About.Name
+	default:
+	}
+	return m
+}
+
+func logMessage(e *signal.LogEntry) message {
+	return message{Fact: e.Fact, first: e.First, at: e.Time, source: logSource, text: e.Message, failed: e.Level == signal.Error}
+}
+
+// heard returns what the autoscalers said of the node or its claim since it was created, oldest first.
+func (q *inquiry) heard() []message {
+	type key struct{}
+	logged := snapshot.Memo(q.s, key{}, func(built *snapshot.Snapshot) map[string][]message {
+		byName := map[string][]message{}
+		entries := built.LogEntries()
+		for i := range entries {
+			e := &entries[i]
+			for _, name := range slices.Compact(append([]string{cmp.Or(e.Node, e.Claim)}, e.Nodes...)) {
+				byName[name] = append(byName[name], logMessage(e))
+			}
+		}
+		return byName
+	})
+	all := slices.Clone(logged[q.node.Name])
+	events := q.s.EventsOn(snapshot.RefOf(q.node), "") // The kubelet gives a node's name as its UID.
+	if q.claim != nil {
+		if events = slices.Concat(q.s.EventsOn(snapshot.RefOf(q.claim), q.claim.UID), events); q.claim.Name != q.node.Name {
+			all = append(all, logged[q.claim.Name]...)
+		}
+	}
+	for _, e := range events {
+		if e.Source == "" || strings.Contains(e.Source, "autoscaler") || strings.Contains(e.Source, "karpenter") || strings.Contains(e.Source, "eks-auto-mode") {
+			all = append(all, q.messageOf(e))
+		}
+	}
+	all = slices.DeleteFunc(all, func(m message) bool {
+		return m.Kind == "" || !m.at.IsZero() && m.at.Before(q.node.CreationTimestamp.Time)
+	})
+	slices.SortStableFunc(all, func(a, b message) int { return a.at.Compare(b.at) })
+	return all
+}
+
+// verdict returns the autoscaler's latest reason for keeping the node, unless it is old or the node has changed since.
+// Karpenter repeats Unconsolidatable every 15 minutes, and either autoscaler anything else within 5.
+func (q *inquiry) verdict() (message, bool) {
+	if q.checking {
+		return message{}, false
+	}
+	for _, m := range slices.Backward(q.heard()) {
+		if m.Kind == signal.NodeUnneeded || m.Kind == signal.NodeRemoving {
+			break
+		}
+		if m.Kind != signal.NodeUnremovable || len(m.Causes) == 0 {
+			continue
+		}
+		life := 6 * time.Minute
+		if m.reason == "Unconsolidatable" {
+			life = 21 * time.Minute
+		} else if q.autoscaler == pool.ClusterAutoscaler {
+			life = 11 * time.Minute // GKE throttles its entries.
+		}
+		gone := m.Pod != "" && q.s.KnowsPodsOn(q.node) && !slices.ContainsFunc(q.pods, func(p *snapshot.Pod) bool { return m.AboutPod(p.Namespace, p.Name) })
+		return m, !gone && (m.at.IsZero() || q.s.Age(m.at) <= life && !q.changedSince(m.at))
+	}
+	return message{}, false
+}
+
+// changedSince reports whether the node, or one that would take its pods, shows a change after t.
+func (q *inquiry) changedSince(t time.Time) bool {
+	if slices.ContainsFunc(q.pods, func(p *snapshot.Pod) bool { return p.Created.After(t) }) {
+		return true
+	}
+	return slices.ContainsFunc(append([]*snapshot.Node{q.node}, q.moved...), func(n *snapshot.Node) bool {
+		if k := q.fleet.Karpenter; k != nil && k.ClaimOf(n) != nil && k.ClaimOf(n).Status.LastPodEventTime.After(t) {
+			return true
+		}
+		return n.CreationTimestamp.After(t)
+	})
+}
+
+// hearsayRanks ranks each cause that a message can give.
+var hearsayRanks = map[rules.ID]rank{
+	rules.NotManaged: rankOwner, rules.NodeNotInitialized: rankUninitialized, rules.ScaleDownDisabled: rankNodeOptOut,
+	rules.DoNotDisrupt: rankPodOptOut, rules.NotSafeToEvict: rankPodOptOut, rules.PDBBlocks: rankPDB, rules.UnreplicatedPod: rankUnreplicated,
+	rules.SystemPod: rankSystemPod, rules.LocalStorage: rankLocalStorage, rules.MinCountReached: rankMinimum, rules.UtilizationHigh: rankUtilization,
+	rules.ConsolidationPolicy: rankPolicy, rules.NoPlaceToMove: rankNoPlace, rules.NoCheaperReplacement: rankPrice,
+}
+
+// listen weighs the autoscaler's own word. It backs a blocker that the objects show, and stands in for one that
+// they could not show. Against objects that were read in full it counts only where our model is an approximation.
+func (q *inquiry) listen() {
+	m, current := q.verdict()
+	if !current || q.autoscaler == "" || q.has(rules.Draining) {
+		return
+	}
+	id := m.Causes[0]
+	if i := slices.IndexFunc(q.blockers, func(b blocker) bool { return b.ID == id }); i >= 0 {
+		if b := &q.blockers[i]; len(b.Evidence) < 4 || b.Confidence == rules.Likely {
+			b.Evidence = append(b.Evidence[:min(len(b.Evidence), 4)], m.evidence(q.s.Now))
+		}
+		return
+	}
+	r, known := hearsayRanks[id]
+	unseen := q.doubted(r) || r.stage() == podRules && !q.podsKnown() || r == rankUtilization && !q.s.KnowsPodsOn(q.node)
+	approximate := (r.stage() == placement || r == rankMinimum && m.Detail != "" || id == rules.UtilizationHigh && len(q.s.ResourceSlices.All()) > 0) &&
+		!q.blocked(rankPassing) && q.node.Taint(taintCandidate) == nil && !slices.Contains(m.Causes, rules.Cooldown) &&
+		(q.claim == nil || !q.has(rules.Cooldown))
+	if !known || !approximate && (!unseen || r.stage() == placement && q.blocked(rankPassing)) {
+		return
+	}
+	b := newBlocker(id, r, "the autoscaler says: "+words.Clip(m.text, 60), q.autoscaler+" keeps it, and says: "+strings.TrimSuffix(words.Clip(m.text, 200), ".")+".")
+	if b.hearsay = true; unseen {
+		b.note("What would confirm that could not be read.")
+	} else {
+		b.note("The objects do not show that, so it rests on a setting that we cannot see or has just ceased to be true.")
+	}
+	cause, _ := rules.Lookup(id)
+	q.add(b.likelyIf(true).quote(m.evidence(q.s.Now)).fix(change.Advice(strings.ReplaceAll(strings.TrimSuffix(cause.Remedy, "."), "`", ""), "")))
+	q.blockers = slices.DeleteFunc(q.blockers, func(b blocker) bool { return b.ID == rules.Cooldown && q.claim == nil })
+}
