@@ -113,6 +113,13 @@ func (c *Cluster) diagnoseNodes(a *Answer, s *snapshot.Snapshot, in *inquiry, na
 		// A file or a paste of one node names that node.
 		a.Survey = len(nodes) != 1 || c.server != nil || s.KnowsAll(snapshot.KindNode) && !nodes[0].Partial()
 	}
-	_ = wants // The scale-down rules are not connected yet.
-	a.Holders = scaledown.Holders(a.Reports)
+	opts := scaledown.Options{Connection: c.kubectlFlags, Wants: wants}
+	a.Reports = scaledown.Diagnose(s, nodes, opts)
+	if a.Survey {
+		a.Holders = scaledown.Holders(a.Reports)
+	}
+	if in.Recent > 0 {
+		recent := scaledown.Recent(s, in.Recent, opts)
+		a.Recent = &recent
+	}
 }
