@@ -32,9 +32,11 @@ func (p *Pool) Add(sibling Sibling, tradeoff string) change.Change {
 		MachineTypes: []string{sibling.MachineType}, Zones: p.Zones(), Shape: p.shape(),
 	}
 	planned.Shape.Labels = union(planned.Shape.Labels, sibling.Labels)
-	where := ""
+	where, unit := "", ""
 	if sibling.Zone != "" {
 		planned.Zones, where = []string{sibling.Zone}, " in "+sibling.Zone
+	} else if p.Kind == snapshot.PoolGKE && len(planned.Zones) > 1 {
+		unit = " per zone"
 	}
 	if p.Kind == snapshot.PoolASG {
 		planned.Kind = snapshot.PoolEKS
@@ -43,6 +45,9 @@ func (p *Pool) Add(sibling Sibling, tradeoff string) change.Change {
 		planned.Shape.Taints = nil
 		tradeoff += " eksctl takes taints only from a file, so the new pool has none."
 	}
+	if planned.Kind == snapshot.PoolEKS {
+		tradeoff += " eksctl returns once the pool is up, in some minutes."
+	}
 	var labels []string
 	for _, key := range slices.Sorted(maps.Keys(sibling.Labels)) {
 		labels = append(labels, key+"="+sibling.Labels[key])
@@ -50,7 +55,7 @@ func (p *Pool) Add(sibling Sibling, tradeoff string) change.Change {
 	if len(labels) > 0 {
 		where += " labelled " + words.List(labels, 3)
 	}
-	summary := fmt.Sprintf("Add a pool of %s%s that can grow to %s%s", sibling.MachineType, where, words.Count(sibling.Max, "node"), p.unit())
+	summary := fmt.Sprintf("Add a pool of up to %s%s%s", words.Count(sibling.Max, sibling.MachineType+" node"), unit, where)
 	c := ClusterOf(p.s)
 	do, undo := c.create(&planned, sibling.Zone)
 	return c.changeOf(summary, tradeoff, do, undo, plan(planned))
@@ -141,7 +146,7 @@ func (p *Pool) shape() snapshot.NodeShape {
 
 var notNameRE = regexp.MustCompile(`[^a-z0-9]`)
 
-// siblingName returns an unused name that every cloud accepts: AKS allows twelve letters and digits, and six on Windows.
+// siblingName returns an unused name that the cloud accepts: AKS allows twelve letters and digits, and six on Windows.
 func (p *Pool) siblingName(sibling Sibling) string {
 	length := 12
 	if p.shape().Labels[osLabel] == "windows" {
@@ -157,6 +162,9 @@ func (p *Pool) siblingName(sibling Sibling) string {
 	stem, mark := cmp.Or(notNameRE.ReplaceAllString(strings.ToLower(p.Name), ""), "pool"), ""
 	if zone := sibling.Zone; zone != "" {
 		mark = "z" + zone[len(zone)-1:]
+	}
+	if p.Kind != snapshot.PoolAKS {
+		stem, length = cmp.Or(strings.Trim(notNameRE.ReplaceAllString(strings.ToLower(p.Name), "-"), "-"), "pool")+"-", 40
 	}
 	for i := 1; ; i++ {
 		suffix := mark

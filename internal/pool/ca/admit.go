@@ -3,6 +3,7 @@ package ca
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -192,6 +193,9 @@ func (g *Group) machineType() string {
 	}
 	return ""
 }
+
+// noun names one of the group's nodes: "m6i.xlarge node".
+func (g *Group) noun() string { return strings.TrimSpace(g.machineType() + " node") }
 
 // waitingSince returns when the scheduler gave up on the pod, or else when it was created.
 func (v *verdict) waitingSince() time.Time {

@@ -31,7 +31,7 @@ func (t *trial) failures() {
 		if !f.backoff && (t.s.Age(f.at) > longestBackoff+g.Settings.ProvisionTime.Value && !f.at.IsZero() || g.Status != nil && t.blocked()) {
 			class = finding.Warning
 		}
-		if class != finding.Warning && len(t.out.Failures) == 0 && (f.err == nil || f.err.Vague()) {
+		if class != finding.Warning && len(t.out.Failures) == 0 && (f.err == nil || f.err.Vague()) && g.removedMachine(f) == nil {
 			t.lacks(g.missingError())
 		}
 		t.add(f.cause(), class, func() finding.Finding { return t.failed(f) })
@@ -85,7 +85,8 @@ func (t *trial) failed(fail *failure) finding.Finding {
 			f.Confidence = rules.Certain
 		}
 	}
-	if removed := g.removedMachine(fail); err != nil && err.Cause == rules.NodeNotJoining && removed != nil {
+	if removed := g.removedMachine(fail); removed != nil {
+		f.Summary = "The cloud launched a machine for " + subject + ", and it never registered as a node. Cluster Autoscaler has removed it."
 		f.Evidence = append(f.Evidence, removed.quote(t.s.Now))
 	} else if err != nil && err.Vague() {
 		var others []string
@@ -108,6 +109,9 @@ func sentence(gist, code string) string {
 
 // removedMachine returns the removal of a real machine that never registered, which shows that the launch itself worked.
 func (g *Group) removedMachine(fail *failure) *record {
+	if fail.cause() != rules.NodeNotJoining {
+		return nil
+	}
 	for _, r := range slices.Backward(g.a.history.byKind[signal.UnregisteredRemoved]) {
 		if r.ProviderID != "" && !strings.Contains(r.ProviderID, "placeholder") && r.last.Sub(fail.at).Abs() < 2*slack {
 			return r

@@ -1,6 +1,7 @@
 package ca
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -35,7 +36,20 @@ func (r *record) cite(now time.Time, fact string) rules.Evidence {
 	return rules.Evidence{Source: r.source, Fact: lead + ": " + fact}
 }
 
-func (r *record) quote(now time.Time) rules.Evidence { return r.cite(now, words.Clip(r.text, 160)) }
+// quote cites the record's own words, less what only a program needs.
+func (r *record) quote(now time.Time) rules.Evidence {
+	text := groupURLRE.ReplaceAllString(r.text, "")
+	if r.Kind == signal.GroupRefusedPod && len(r.Reasons) > 0 {
+		var reasons []string
+		for _, reason := range r.Reasons {
+			reasons = append(reasons, reason.Text)
+		}
+		text = "the pod can't be scheduled on " + shortID(r.Pool) + ": " + strings.Join(reasons, ", ")
+	}
+	return r.cite(now, words.Clip(text, 160))
+}
+
+var groupURLRE = regexp.MustCompile(`https://\S+/instanceGroup\w*/`)
 
 // A history is all that the autoscaler said. Each list is oldest first.
 type history struct {
@@ -60,7 +74,8 @@ func historyOf(s *snapshot.Snapshot) *history {
 			byGroup: map[string][]*record{}, names: map[string]string{}, byKind: map[signal.Kind][]*record{},
 			byPod: map[string][]*record{}, byOwner: map[string][]*record{},
 		}
-		records := slices.Concat(eventRecords(built), logRecords(built))
+		records := eventRecords(built)
+		records = append(records, logRecords(built, records)...)
 		slices.SortStableFunc(records, func(a, b *record) int { return a.last.Compare(b.last) })
 		for _, r := range records {
 			h.add(r)
@@ -92,12 +107,28 @@ func eventRecords(s *snapshot.Snapshot) []*record {
 	return records
 }
 
-func logRecords(s *snapshot.Snapshot) []*record {
+// loggedEventRE matches the head of the line by which the autoscaler logs each event that it writes.
+var loggedEventRE = regexp.MustCompile(`^Event\(v1\.ObjectReference\{.*?\}\): type: '\w+' reason: '\w+' `)
+
+// logRecords leaves out the lines that only repeat one of the events.
+func logRecords(s *snapshot.Snapshot, events []*record) []*record {
+	written := map[[3]string]time.Time{}
+	for _, r := range events {
+		written[[3]string{r.Pod, r.Node, words.Clip(r.text, 200)}] = r.last
+	}
 	var records []*record
 	for _, e := range s.LogEntries() {
-		if e.Program == signal.ClusterAutoscaler {
-			records = append(records, &record{Fact: e.Fact, first: e.First, last: e.Time, count: e.Repeats, source: logSource, text: e.Message})
+		if e.Program != signal.ClusterAutoscaler {
+			continue
 		}
+		text := e.Message
+		if head := loggedEventRE.FindString(text); head != "" {
+			text = text[len(head):]
+			if last, ok := written[[3]string{e.Pod, e.Node, words.Clip(text, 200)}]; ok && e.Time.Sub(last) < slack {
+				continue
+			}
+		}
+		records = append(records, &record{Fact: e.Fact, first: e.First, last: e.Time, count: e.Repeats, source: logSource, text: text})
 	}
 	return records
 }

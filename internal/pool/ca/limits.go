@@ -112,12 +112,9 @@ func (t *trial) atMaximum() finding.Finding {
 	if t.room() > 0 {
 		state = "will reach"
 	}
-	f := certain("at its maximum", fmt.Sprintf("Pool %s %s its maximum of %s%s, so Cluster Autoscaler can add no more.", g.Name, state, words.Count(from.Max, "node"), unit), g.SizeEvidence())
-	if t.room() > 0 {
-		f.Brief = "will reach its maximum"
-	}
+	f := certain(strings.TrimPrefix(state, "is ")+" its maximum", fmt.Sprintf("Pool %s %s its maximum of %s%s.", g.Name, state, words.Count(from.Max, "node"), unit), g.SizeEvidence())
 	if t.best != nil && len(t.out.Failures) == 0 {
-		f.Summary += fmt.Sprintf(" %s %s%s.", words.Pick(d.pods, "The pod needs", fmt.Sprintf("The %d pods that wait for it need", d.pods)), words.Count(d.nodes, "more node"), phrase(" of ", g.machineType()))
+		f.Summary += fmt.Sprintf(" %s %s.", words.Pick(d.pods, "The pod needs", fmt.Sprintf("The %d pods that wait for it need", d.pods)), words.Count(d.nodes, "more "+g.noun()))
 	}
 	if r := t.refusal(); r != nil && hasReason(r, signal.ReasonMaxSize) {
 		f.Evidence = append(f.Evidence, r.quote(t.s.Now))

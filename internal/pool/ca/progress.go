@@ -119,7 +119,7 @@ func (t *trial) due() time.Time {
 
 func (t *trial) inProgress(enough bool) finding.Finding {
 	g, u, now := t.g, t.g.supply(), t.s.Now
-	what := words.Pick(u.upcoming, "a node", words.Count(u.upcoming, "node")) + phrase(" of ", g.machineType())
+	what := words.Count(u.upcoming, g.noun())
 	f := certain(words.Count(u.upcoming, "node")+" on the way", fmt.Sprintf("Cluster Autoscaler is adding %s to pool %s.", what, g.Title()))
 	serving := t.serving()
 	if asked := t.asked(); len(serving) > 0 {

@@ -18,7 +18,7 @@ import (
 	"example.com/why-pending/rules"
 )
 
-const newPoolTradeoff = "You pay for its nodes while they run, and other pods may land on them. The region must offer the type, and the account's quota allow for it."
+const newPoolTradeoff = "You pay for its nodes while they run. The region and the account's quota must allow the type."
 
 // remedies offers, for each failure that another pool would not have, to add that pool.
 func (t *trial) remedies() {
@@ -94,7 +94,7 @@ func (t *trial) larger() []change.Change {
 	}
 	c := t.sibling(cloudpool.Sibling{MachineType: kind.Name})
 	size := words.Count(kind.VCPU, "vCPU") + ", " + words.Amount(corev1.ResourceMemory, int64(kind.MemoryMiB)<<20)
-	c.Summary = strings.Replace(c.Summary, kind.Name, kind.Name+" ("+size+"), the smallest type that holds it,", 1)
+	c.Tradeoff = kind.Name + " (" + size + ") is the smallest type that holds it. " + c.Tradeoff
 	return []change.Change{c}
 }
 
@@ -176,16 +176,15 @@ func (t *trial) standIns(err *signal.CloudError, unchecked string) []change.Chan
 		if len(names) > 0 {
 			c := t.sibling(cloudpool.Sibling{MachineType: names[0]})
 			if len(names) > 1 {
-				c.Tradeoff = "If it is short too, try " + words.Either(names[1:], 2) + "."
+				c.Tradeoff = "If that is refused too, try " + words.Either(names[1:], 2) + ". " + c.Tradeoff
 			}
 			changes = append(changes, c)
 		}
 	}
 	if zones := t.spareZones(err); len(zones) > 0 && name != "" {
 		c := t.sibling(cloudpool.Sibling{MachineType: name, Zone: zones[0]})
-		c.Tradeoff = "Traffic between zones may cost more."
 		if len(zones) > 1 {
-			c.Tradeoff += " " + words.List(zones[1:], 2) + " would suit the pod too."
+			c.Tradeoff = "If that is refused too, try " + words.Either(zones[1:], 2) + ". " + c.Tradeoff
 		}
 		if changes = append(changes, c); len(err.OtherZones) > 0 {
 			slices.Reverse(changes)
