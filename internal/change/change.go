@@ -47,6 +47,10 @@ type patch struct {
 type Kubectl struct {
 	Namespace  string
 	Args, Undo []string
+	// Input is piped to the command.
+	Input string
+	// Nudge marks a command that only prompts a controller to look again. It runs last, once, and needs no undo.
+	Nudge bool
 	// Effect does to a fork what the command does to the cluster. Without one the change cannot be checked.
 	Effect func(fork *snapshot.Snapshot)
 }

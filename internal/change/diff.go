@@ -114,7 +114,7 @@ func sharesKey(constraints any) bool {
 }
 
 // needsRecreating reports whether the API server refuses an edit in place.
-// A Job's template is fixed; a pod can only gain tolerations and lose gates.
+// A Job's template is fixed; a pod can only gain tolerations and lose gates; a claim's class can be set only once.
 func needsRecreating(e Edit) bool {
 	switch before := e.Before.(type) {
 	case *snapshot.Workload:
@@ -126,6 +126,9 @@ func needsRecreating(e Edit) bool {
 		}
 		was.SchedulingGates, is.SchedulingGates = nil, nil
 		return !sameSpec(&was, &is)
+	case *corev1.PersistentVolumeClaim:
+		class := before.Spec.StorageClassName
+		return class != nil && !equality.Semantic.DeepEqual(class, e.After.(*corev1.PersistentVolumeClaim).Spec.StorageClassName)
 	}
 	return false
 }

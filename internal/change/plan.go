@@ -132,6 +132,16 @@ func DeletePods(pods []*snapshot.Pod) Step {
 	}}
 }
 
+// Create returns a step that creates an object of a kind that a snapshot holds as the API has it.
+func Create(obj metav1.Object) Step {
+	doc, _ := fields(obj) // an API type always encodes
+	ref := snapshot.RefOf(obj)
+	return Kubectl{
+		Namespace: ref.Namespace, Input: compact(doc), Args: []string{"create", "-f", "-"}, Undo: []string{"delete", resourceName(ref.Kind), ref.Name},
+		Effect: func(fork *snapshot.Snapshot) { fork.Put(obj) },
+	}
+}
+
 func templateOf(workload metav1.Object) *corev1.PodTemplateSpec {
 	switch w := workload.(type) {
 	case *appsv1.Deployment:

@@ -24,13 +24,21 @@ type Script struct {
 // Script prints the plan. Other programs run first, since they take longest and add room; then patches; then other kubectl commands.
 func (p *Plan) Script(conn Connection) (Script, error) {
 	var script Script
-	var programs, patches, rest, undo []string
+	var programs, patches, rest, nudges, undo []string
 	for _, step := range p.others {
 		switch step := step.(type) {
 		case Program:
 			programs, undo = append(programs, shell.Join(step.Args...)), append(undo, shell.Join(step.Undo...))
 		case Kubectl:
-			rest, undo = append(rest, conn.Kubectl(step.Namespace, step.Args...)), append(undo, conn.Kubectl(step.Namespace, step.Undo...))
+			line := conn.Kubectl(step.Namespace, step.Args...)
+			if step.Input != "" {
+				line = shell.Join("printf", "%s", step.Input) + " | " + line
+			}
+			if step.Nudge {
+				nudges = append(nudges, line)
+				continue
+			}
+			rest, undo = append(rest, line), append(undo, conn.Kubectl(step.Namespace, step.Undo...))
 			if len(step.Args) > 1 && step.Args[0] == "delete" && step.Args[1] == "pod" && len(p.edited) > 0 {
 				undo = undo[:len(undo)-1] // the pods come back by themselves
 			}
@@ -46,7 +54,7 @@ func (p *Plan) Script(conn Connection) (Script, error) {
 		patches, undo = append(patches, forward), append(undo, backward)
 	}
 	slices.Reverse(undo)
-	if script.Command = chain(slices.Concat(programs, patches, rest)); script.Command != "" {
+	if script.Command = chain(slices.Concat(programs, patches, rest, nudges)); script.Command != "" {
 		script.Undo = chain(undo)
 	}
 	return script, nil

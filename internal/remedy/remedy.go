@@ -211,5 +211,8 @@ func recreated(obj snapshot.Object) string {
 	if job, ok := obj.(*snapshot.Workload); ok {
 		return "A Job's template cannot be changed, so Job " + job.Name + " is deleted and starts again from the beginning."
 	}
+	if snapshot.KindOf(obj) == snapshot.KindVolumeClaim {
+		return "A claim's class cannot be changed, so the claim, which holds no data yet, is deleted and created again."
+	}
 	return "That part of a pod cannot be changed, so the pod is deleted and created again."
 }

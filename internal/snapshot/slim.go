@@ -92,7 +92,9 @@ func dropUnread(obj metav1.Object) {
 	case *corev1.ConfigMap:
 		o.BinaryData = nil
 		if o.Name != AutoscalerStatus && o.Name != PriorityExpander {
-			o.Data = nil
+			for key := range o.Data {
+				o.Data[key] = "" // the keys show which one a pod meant
+			}
 		}
 	case *corev1.ServiceAccount:
 		o.Secrets, o.ImagePullSecrets = nil, nil

@@ -91,6 +91,9 @@ func slimSpec(spec *corev1.PodSpec) corev1.PodSpec {
 		TerminationGracePeriodSeconds: spec.TerminationGracePeriodSeconds, ActiveDeadlineSeconds: spec.ActiveDeadlineSeconds,
 		InitContainers: slimContainers(spec.InitContainers, spec.HostNetwork), Containers: slimContainers(spec.Containers, spec.HostNetwork),
 	}
+	if c := spec.SecurityContext; c != nil && (c.RunAsNonRoot != nil || c.RunAsUser != nil || c.SeccompProfile != nil) {
+		out.SecurityContext = &corev1.PodSecurityContext{RunAsNonRoot: c.RunAsNonRoot, RunAsUser: c.RunAsUser, SeccompProfile: c.SeccompProfile}
+	}
 	if a := out.Affinity; a != nil && *a == (corev1.Affinity{}) {
 		out.Affinity = nil
 	}
@@ -111,10 +114,22 @@ func slimContainers(containers []corev1.Container, hostNetwork bool) []corev1.Co
 				slim.Ports = append(slim.Ports, p)
 			}
 		}
+		slim.SecurityContext = slimSecurity(c.SecurityContext)
 		keepAutoscalerSettings(c, &slim)
 		*c = slim
 	}
 	return containers
+}
+
+// slimSecurity keeps what Pod Security most often objects to.
+func slimSecurity(c *corev1.SecurityContext) *corev1.SecurityContext {
+	if c == nil {
+		return nil
+	}
+	return &corev1.SecurityContext{
+		RunAsNonRoot: c.RunAsNonRoot, RunAsUser: c.RunAsUser, SeccompProfile: c.SeccompProfile,
+		Privileged: c.Privileged, AllowPrivilegeEscalation: c.AllowPrivilegeEscalation, Capabilities: c.Capabilities,
+	}
 }
 
 // slimVolume keeps the volumes that tie a pod to a node or count against it, without paths or credentials.

@@ -3,11 +3,18 @@
 package stage
 
 import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/labels"
+
+	"example.com/why-pending/internal/change"
 	"example.com/why-pending/internal/finding"
-	"example.com/why-pending/internal/fit"
 	"example.com/why-pending/internal/snapshot"
+	"example.com/why-pending/internal/words"
 	"example.com/why-pending/rules"
 )
 
@@ -15,22 +22,167 @@ import (
 type Answer struct {
 	// Findings has the cause first. It is empty if the stage has no objection.
 	Findings []finding.Finding
-	Missing  []rules.Missing
+	// Missing may hold kubectl commands. They lack the flags of the connection.
+	Missing []rules.Missing
 	// Due is when a wait should end, or zero.
 	Due time.Time
 }
 
-// Admission says why a workload, or its newest ReplicaSet, lacks pods.
-func Admission(s *snapshot.Snapshot, w *snapshot.Workload, wants *snapshot.Wants) Answer { return Answer{} }
+const (
+	// moment is how long a healthy controller or scheduler may take to react.
+	moment = 15 * time.Second
+	// patience is how long a silence must last to prove that nothing is listening.
+	patience = 2 * time.Minute
+	// quoteLimit bounds a message that is quoted as evidence.
+	quoteLimit = 240
+)
 
-// Gates says what holds an unbound pod back whatever the node.
-func Gates(s *snapshot.Snapshot, pod *snapshot.Pod, check *fit.Check) Answer { return Answer{} }
+// A draft is a finding being written.
+type draft struct{ finding.Finding }
 
-// Silence says why no scheduler has refused an unbound pod.
-func Silence(s *snapshot.Snapshot, pod *snapshot.Pod, check *fit.Check) Answer { return Answer{} }
+func found(id rules.ID, confidence rules.Confidence, brief, format string, args ...any) *draft {
+	d := &draft{finding.Finding{Finding: rules.Finding{ID: id, Confidence: confidence, Summary: fmt.Sprintf(format, args...)}, Brief: brief}}
+	if id.Verdict() == rules.Waiting {
+		d.Class = finding.Wait
+	}
+	return d
+}
 
-// Kubelet says why a bound pod is still Pending.
-func Kubelet(s *snapshot.Snapshot, pod *snapshot.Pod) Answer { return Answer{} }
+// say adds a sentence to the summary.
+func (d *draft) say(format string, args ...any) *draft {
+	d.Summary += " " + fmt.Sprintf(format, args...)
+	return d
+}
 
-// NotPending describes a pod that is not Pending.
-func NotPending(s *snapshot.Snapshot, pod *snapshot.Pod) Answer { return Answer{} }
+func (d *draft) note(format string, args ...any) *draft {
+	d.Notes = append(d.Notes, fmt.Sprintf(format, args...))
+	return d
+}
+
+func (d *draft) cite(obj snapshot.Object, format string, args ...any) *draft {
+	return d.citeRef(snapshot.RefOf(obj), format, args...)
+}
+
+func (d *draft) citeRef(ref snapshot.Ref, format string, args ...any) *draft {
+	d.Evidence = append(d.Evidence, rules.Evidence{Source: ref.String(), Fact: fmt.Sprintf(format, args...)})
+	return d
+}
+
+// quote cites an event, if there is one.
+func (d *draft) quote(s *snapshot.Snapshot, e *snapshot.Event) *draft {
+	if e == nil {
+		return d
+	}
+	when := ""
+	if !e.Last.IsZero() {
+		when = " " + words.Duration(s.Age(e.Last)) + " ago"
+	}
+	return d.citeRef(e.About, "had %s%s: %s", cmp.Or(e.Reason, "a warning"), when, words.Clip(gist(e.Message), quoteLimit))
+}
+
+// about names the object that has to change.
+func (d *draft) about(ref snapshot.Ref) *draft {
+	d.Object = ref.String()
+	return d
+}
+
+func (d *draft) offer(changes ...change.Change) *draft {
+	d.Changes = append(d.Changes, changes...)
+	return d
+}
+
+func (d *draft) advise(format string, args ...any) *draft {
+	return d.offer(change.Advice(fmt.Sprintf(format, args...), ""))
+}
+
+// add appends a finding, unless it is nil or says what an earlier one does. Waits stay behind blockers.
+func (a *Answer) add(d *draft) {
+	if d == nil || slices.ContainsFunc(a.Findings, func(f finding.Finding) bool { return f.Summary == d.Summary }) {
+		return
+	}
+	a.Findings = append(a.Findings, d.Finding)
+	slices.SortStableFunc(a.Findings, func(x, y finding.Finding) int { return cmp.Compare(x.Class, y.Class) })
+}
+
+// lacks reports whether a namespace's objects of a kind were not read, and records it if so.
+func (a *Answer) lacks(s *snapshot.Snapshot, kind snapshot.Kind, namespace string) bool {
+	if s.KnowsIn(kind, namespace) {
+		return false
+	}
+	api := kind.API()
+	if !api.Namespaced {
+		namespace = ""
+	}
+	m := rules.Missing{What: api.Resource, Why: cmp.Or(s.Coverage(kind).Why, "not read")}
+	if m.Why == snapshot.Forbidden {
+		m.How = "grant list on " + api.FullName()
+		if namespace != "" {
+			m.How += " in " + namespace
+		}
+	} else {
+		m.How, m.Command = "save them and add the file with -f", kubectl(namespace, "get", api.FullName(), "-o", "yaml")
+	}
+	if !slices.Contains(a.Missing, m) {
+		a.Missing = append(a.Missing, m)
+	}
+	return true
+}
+
+func kubectl(namespace string, args ...string) string {
+	return change.Connection(nil).Kubectl(namespace, args...)
+}
+
+func certainIf(sure bool) rules.Confidence {
+	if sure {
+		return rules.Certain
+	}
+	return rules.Likely
+}
+
+// lastEvent returns the newest of events, which are oldest first, that has one of the reasons, or nil.
+func lastEvent(events []*snapshot.Event, reasons ...string) *snapshot.Event {
+	for _, e := range slices.Backward(events) {
+		if slices.Contains(reasons, e.Reason) {
+			return e
+		}
+	}
+	return nil
+}
+
+func names[T snapshot.Object](objects []T) []string {
+	out := make([]string, len(objects))
+	for i, o := range objects {
+		out[i] = o.GetName()
+	}
+	return out
+}
+
+// title spells an object as a person would say it: "Deployment web".
+func title(obj snapshot.Object) string { return string(snapshot.KindOf(obj)) + " " + obj.GetName() }
+
+// source returns what a person edits to change a pod: its workload, else the pod.
+func source(s *snapshot.Snapshot, pod *snapshot.Pod) snapshot.Object {
+	if w := s.WorkloadOf(pod); w != nil {
+		return w
+	}
+	return pod
+}
+
+// knowsNamespace reports whether every pod of a namespace was read.
+func knowsNamespace(s *snapshot.Snapshot, namespace string) bool {
+	return s.KnowsPods(snapshot.PodQuery{Namespace: namespace, Selector: labels.Everything()})
+}
+
+// nearest returns the name that was most likely meant: a slip of the keys, else the only one that extends it or that it extends.
+func nearest(name string, candidates []string) string {
+	if near := words.Nearest(name, candidates); near != "" {
+		return near
+	}
+	kin := slices.DeleteFunc(slices.Clone(candidates), func(c string) bool {
+		return !strings.HasPrefix(c, name+"-") && !strings.HasPrefix(name, c+"-")
+	})
+	if len(kin) == 1 {
+		return kin[0]
+	}
+	return ""
+}

@@ -1,0 +1,268 @@
+package stage
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/why-pending/internal/admit"
+	"example.com/why-pending/internal/change"
+	"example.com/why-pending/internal/fit"
+	"example.com/why-pending/internal/rollout"
+	"example.com/why-pending/internal/signal"
+	"example.com/why-pending/internal/snapshot"
+	"example.com/why-pending/internal/words"
+	"example.com/why-pending/rules"
+)
+
+// longestBackoff is the most that a workload's controller waits between attempts.
+const longestBackoff = 1000 * time.Second
+
+// An admission is the question of why one workload's pods are not created.
+type admission struct {
+	Answer
+	s *snapshot.Snapshot
+	// w is the workload that a person edits, and maker the one that creates the pods.
+	w, maker *snapshot.Workload
+	// planned is set if w's template is not the cluster's: it comes from a fix, or from a what-if.
+	planned bool
+	// pod is the next pod that the controller would ask for.
+	pod *snapshot.Pod
+	// wanted and lacking count pods of the present template. old has the live pods of earlier ones.
+	wanted, lacking int
+	old             []*snapshot.Pod
+	// told is what the API server last said, unless the template has changed since.
+	told *complaint
+}
+
+// A complaint is a refusal that a controller has recorded.
+type complaint struct {
+	signal.Refusal
+	event *snapshot.Event
+}
+
+// Admission says why a workload, or its newest ReplicaSet, lacks pods. It has no objection to one that lacks none.
+func Admission(s *snapshot.Snapshot, w *snapshot.Workload, wants *snapshot.Wants) Answer {
+	if d := s.Controller(&w.Meta); d != nil && d.Kind == snapshot.KindDeployment && s.Newest(d).Name == w.Name {
+		w = d
+	}
+	if current := s.Workloads(w.Kind).Get(w.Namespace, w.Name); current != nil {
+		w = current
+	}
+	before := s.Built().Workloads(w.Kind).Get(w.Namespace, w.Name)
+	a := &admission{s: s, w: w, maker: s.Built().Newest(w), planned: before == nil || !snapshot.SameTemplate(before, w)}
+	if !a.planned {
+		a.told = lastComplaint(s.Built(), before)
+	}
+	a.count(wants)
+	if a.lacking <= 0 {
+		return Answer{}
+	}
+	a.pod = admit.Pod(s, w, a.nextName())
+
+	// The refusal that the API server gave leads. The others follow in the order of its plugins.
+	a.add(a.opaque())
+	for _, d := range a.missingObjects() {
+		a.add(d)
+	}
+	a.add(a.limitRange())
+	a.add(a.podSecurity())
+	for _, d := range a.quotas() {
+		a.add(d)
+	}
+	if len(a.Findings) == 0 {
+		a.add(a.backoff())
+	}
+	if len(a.Findings) == 0 && a.told == nil {
+		a.lacks(s, snapshot.KindQuota, w.Namespace)
+		if !a.planned {
+			a.lacks(s, snapshot.KindEvent, w.Namespace)
+		}
+	}
+	return a.Answer
+}
+
+// lastComplaint returns the newest refusal that nothing has overtaken. A ReplicaFailure condition outlives events,
+// but keeps the text of the first error.
+func lastComplaint(s *snapshot.Snapshot, w *snapshot.Workload) *complaint {
+	maker := s.Newest(w)
+	failure, holder := snapshot.FindCondition(maker.Conditions, "ReplicaFailure"), maker
+	if failure == nil {
+		failure, holder = snapshot.FindCondition(w.Conditions, "ReplicaFailure"), w
+	}
+	failing := failure.True() && failure.Reason != "FailedDelete"
+	event := lastEvent(s.EventsOn(snapshot.RefOf(maker), maker.UID), "FailedCreate")
+	if event != nil && !failing && !event.Last.IsZero() &&
+		slices.ContainsFunc(s.PodsOf(maker), func(p *snapshot.Pod) bool { return p.Created.After(event.Last.Add(time.Second)) }) {
+		event = nil
+	}
+	if event == nil && failing {
+		event = &snapshot.Event{About: snapshot.RefOf(holder), Reason: "ReplicaFailure", Message: failure.Message, Last: failure.LastTransitionTime}
+	}
+	if event == nil {
+		return nil
+	}
+	refusal, ok := signal.ParseRefusal(event.Message)
+	if !ok {
+		refusal = signal.Refusal{Kind: signal.RefusedOther, Detail: event.Message}
+	}
+	return &complaint{refusal, event}
+}
+
+// count works out how many pods of the present template the workload wants and lacks.
+func (a *admission) count(wants *snapshot.Wants) {
+	s, w := a.s, a.w
+	a.wanted = wanted(s, w)
+	have := 0
+	for _, p := range s.PodsOf(w) {
+		switch {
+		case p.Finished() || p.Terminating():
+		case admit.Simulated(p) || !a.planned && rollout.Current(s.Built(), w, p):
+			have++
+		default:
+			a.old = append(a.old, p)
+		}
+	}
+	if query := (snapshot.PodQuery{Namespace: w.Namespace, Selector: snapshot.Selector(w.Selector)}); !a.planned && !s.KnowsPods(query) {
+		wants.Pods(query)
+		have = max(have, a.maker.Current)
+	}
+	a.lacking = a.wanted - have
+	if a.told != nil && (w.Kind == snapshot.KindCronJob || a.partial()) {
+		a.lacking = max(a.lacking, 1)
+		a.wanted = max(a.wanted, a.lacking)
+	}
+}
+
+func wanted(s *snapshot.Snapshot, w *snapshot.Workload) int {
+	switch {
+	case w.Kind == snapshot.KindCronJob:
+		return 0
+	case w.Job != nil:
+		if w.Paused || snapshot.FindCondition(w.Conditions, "Complete").True() || snapshot.FindCondition(w.Conditions, "Failed").True() {
+			return 0
+		}
+		if w.Job.Completions != nil {
+			return min(w.Replicas, int(*w.Job.Completions)-w.Job.Succeeded)
+		}
+	case w.Kind == snapshot.KindDaemonSet && w.Replicas == 0:
+		// Its controller has not counted the nodes.
+		pod := admit.Pod(s, w, w.Name)
+		return len(slices.DeleteFunc(slices.Clone(s.Nodes.All()), func(n *snapshot.Node) bool {
+			return !fit.Selects(s, pod.Spec, n) || len(fit.Untolerated(pod.Spec.Tolerations, n.Spec.Taints)) > 0
+		}))
+	}
+	return w.Replicas
+}
+
+// absentOrdinals returns the names of a StatefulSet's pods that do not exist.
+func (a *admission) absentOrdinals() []string {
+	var absent []string
+	for i := 0; a.w.Stateful != nil && i < a.wanted; i++ {
+		if name := rollout.OrdinalName(a.w, i); a.s.Pod(a.w.Namespace, name) == nil {
+			absent = append(absent, name)
+		}
+	}
+	return absent
+}
+
+func (a *admission) nextName() string {
+	if absent := a.absentOrdinals(); len(absent) > 0 {
+		return absent[0]
+	}
+	return a.w.Name + "-new"
+}
+
+func (a *admission) partial() bool { return a.w.Annotations[snapshot.PartialAnnotation] != "" }
+
+// said returns the complaint if it is of one of the kinds.
+func (a *admission) said(kinds ...signal.RefusalKind) *complaint {
+	if a.told != nil && slices.Contains(kinds, a.told.Kind) {
+		return a.told
+	}
+	return nil
+}
+
+func (c *complaint) source() *snapshot.Event {
+	if c == nil {
+		return nil
+	}
+	return c.event
+}
+
+// pods spells the pods that are lacking: "2 of its 3 pods".
+func (a *admission) pods() string {
+	switch {
+	case a.w.Kind == snapshot.KindCronJob:
+		return "its Job"
+	case a.wanted == 1 || a.partial():
+		return "its pod"
+	case a.lacking >= a.wanted:
+		return fmt.Sprintf("its %d pods", a.wanted)
+	}
+	return fmt.Sprintf("%d of its %d pods", a.lacking, a.wanted)
+}
+
+// edit returns a step that changes the workload's template.
+func (a *admission) edit(edit templateEdit) []change.Step {
+	return []change.Step{change.Pods{Of: a.pod, Edit: edit}}
+}
+
+// withRetry adds a touch of the controller's object to a change that the controller would not notice.
+func (a *admission) withRetry(c change.Change) change.Change {
+	if a.told == nil || a.w.Kind == snapshot.KindCronJob {
+		return c
+	}
+	c.Steps = append(c.Steps, change.Kubectl{
+		Namespace: a.w.Namespace, Nudge: true, Effect: func(*snapshot.Snapshot) {},
+		Args: []string{"annotate", strings.ToLower(string(a.maker.Kind)), a.maker.Name, "--overwrite", "retried-at=" + a.s.Now.UTC().Format(time.RFC3339)},
+	})
+	c.Tradeoff = strings.TrimSpace(c.Tradeoff + " The annotation only makes the controller retry now, not within 17 minutes.")
+	return c
+}
+
+// opaque reports a refusal by something whose rules cannot be read from the cluster's objects.
+func (a *admission) opaque() *draft {
+	c := a.said(signal.RefusedByWebhook, signal.RefusedWebhookDown, signal.RefusedByPolicy, signal.RefusedOther)
+	if c == nil {
+		return nil
+	}
+	var d *draft
+	switch c.Kind {
+	case signal.RefusedByWebhook:
+		d = found(rules.AdmissionDenied, rules.Likely, "refused by webhook "+c.Name, "The admission webhook %s refuses %s: %s.", c.Name, a.pods(), clause(c.Detail)).
+			advise("Change the pod template of %s so that it meets the rule of %s", title(a.w), c.Name).
+			advise("If the rule should not apply here, ask its owners for an exception for namespace %s", a.w.Namespace)
+	case signal.RefusedByPolicy:
+		d = found(rules.AdmissionDenied, rules.Likely, "refused by policy "+c.Name, "ValidatingAdmissionPolicy %s refuses %s: %s.", c.Name, a.pods(), clause(c.Detail)).
+			advise("Change the pod template of %s so that it meets policy %s", title(a.w), c.Name).
+			advise("If the policy should not apply here, ask its owners for an exception for namespace %s", a.w.Namespace)
+	case signal.RefusedWebhookDown:
+		d = a.webhookDown(c)
+	default:
+		d = found(rules.AdmissionDenied, rules.Likely, "refused by the API server", "The API server refuses %s: %s.", a.pods(), clause(c.Detail))
+		if strings.Contains(c.Detail, "being terminated") {
+			d.advise("Wait until namespace %s is deleted and create it again, or deploy to another", a.w.Namespace)
+		} else {
+			d.advise("Correct what the message names in the pod template of %s", title(a.w))
+		}
+	}
+	return d.quote(a.s, c.event)
+}
+
+// backoff reports a workload that was refused for a reason that has gone, and whose controller has yet to try again.
+func (a *admission) backoff() *draft {
+	if a.told == nil || a.s != a.s.Built() {
+		return nil
+	}
+	if check := fit.Prepare(a.s, a.pod); !slices.ContainsFunc(a.s.Nodes.All(), check.Fits) {
+		return nil
+	}
+	if due := a.told.event.Last.Add(longestBackoff); due.After(a.s.Now) {
+		a.Due = due
+	}
+	return found(rules.SchedulableNow, rules.Likely, "was refused; no longer would be",
+		"The API server refused %s, but the reason has gone. The controller tries again within %s.", a.pods(), words.Duration(longestBackoff.Round(time.Minute))).
+		quote(a.s, a.told.event).offer(a.withRetry(change.Change{Summary: "Make the controller try again now"}))
+}

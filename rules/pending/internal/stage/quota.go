@@ -1,0 +1,295 @@
+package stage
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"example.com/why-pending/internal/admit"
+	"example.com/why-pending/internal/change"
+	"example.com/why-pending/internal/remedy"
+	"example.com/why-pending/internal/signal"
+	"example.com/why-pending/internal/snapshot"
+	"example.com/why-pending/internal/words"
+	"example.com/why-pending/rules"
+)
+
+// A demand is what the lacking pods ask of one key of a quota.
+type demand struct {
+	key, of corev1.ResourceName
+	// next is what the next pod takes, and all the most that is taken on top of used before every pod exists.
+	next, all, used, hard int64
+	// computed is set if the objects alone show that the next pod is refused.
+	computed bool
+}
+
+func (d demand) spell(amount int64) string { return words.Amount(d.of, amount) }
+
+// quotas reports each ResourceQuota that refuses the next pod, the one that the API server named first.
+func (a *admission) quotas() []*draft {
+	var drafts []*draft
+	told := a.said(signal.RefusedByQuota, signal.RefusedUnspecified)
+	quotas := admit.Quotas(a.s, a.pod)
+	if told != nil {
+		named := a.s.Quotas.Get(a.w.Namespace, told.Name)
+		if quotas = slices.DeleteFunc(quotas, func(q *corev1.ResourceQuota) bool { return q == named }); named != nil {
+			quotas = slices.Insert(quotas, 0, named)
+		} else if a.lacks(a.s, snapshot.KindQuota, a.w.Namespace) {
+			drafts = append(drafts, a.unreadQuota(told))
+		}
+	}
+	for _, q := range quotas {
+		about := told
+		if told != nil && told.Name != q.Name {
+			about = nil
+		}
+		drafts = append(drafts, a.unstated(q, about), a.overrun(q, about))
+	}
+	return append(drafts, a.uncovered())
+}
+
+func (a *admission) unreadQuota(told *complaint) *draft {
+	d := found(rules.QuotaExceeded, rules.Likely, "refused by quota "+told.Name, "ResourceQuota %s refuses %s: %s.", told.Name, a.pods(), clause(told.Detail)).
+		about(snapshot.Ref{Kind: snapshot.KindQuota, Namespace: a.w.Namespace, Name: told.Name}).quote(a.s, told.event)
+	if told.Kind == signal.RefusedUnspecified {
+		return d.advise("Set %s on every container of %s", words.List(told.Resources, 4), title(a.w))
+	}
+	return d.advise("Raise %s in ResourceQuota %s, or free some in namespace %s", cmp.Or(words.List(told.Resources, 4), "the limit"), told.Name, a.w.Namespace)
+}
+
+// demands returns the keys of a quota that leave too little for all the lacking pods.
+func (a *admission) demands(q *corev1.ResourceQuota, told *complaint) []demand {
+	var short []demand
+	for _, key := range slices.Sorted(maps.Keys(q.Spec.Hard)) {
+		d := a.demand(key)
+		d.used, d.hard = snapshot.Amount(d.of, q.Status.Used[key]), snapshot.Amount(d.of, q.Spec.Hard[key])
+		d.computed = d.next > 0 && d.used+d.next > d.hard
+		if told != nil {
+			// The message counts what the template does not show: injected containers, and objects other than pods and claims.
+			if asked, err := resource.ParseQuantity(told.Requested[string(key)]); err == nil && snapshot.Amount(d.of, asked) > d.next {
+				d.next = snapshot.Amount(d.of, asked)
+				d.all = a.peak(key, d.next)
+			}
+		}
+		if d.all > 0 && d.used+d.all > d.hard {
+			short = append(short, d)
+		}
+	}
+	return short
+}
+
+func (a *admission) demand(key corev1.ResourceName) demand {
+	d := demand{key: key}
+	if strings.HasSuffix(string(key), "requests.storage") || strings.HasSuffix(string(key), "persistentvolumeclaims") {
+		if strings.HasSuffix(string(key), "storage") {
+			d.of = corev1.ResourceEphemeralStorage // any resource that is spelt in bytes
+		}
+		for i, pod := range a.absentOrdinals() {
+			if d.all += a.claimsTake(key, pod); i == 0 {
+				d.next = d.all
+			}
+		}
+		return d
+	}
+	if d.of, d.next = admit.Need(key, a.pod); a.w.Kind == snapshot.KindCronJob {
+		d.next = 0
+	}
+	d.all = a.peak(key, d.next)
+	return d
+}
+
+// claimsTake returns what the claims that a StatefulSet has yet to make for a pod take of a quota's key.
+func (a *admission) claimsTake(key corev1.ResourceName, pod string) (amount int64) {
+	class, _, perClass := strings.Cut(string(key), ".storageclass.storage.k8s.io/")
+	for i := range a.w.Stateful.Claims {
+		template := &a.w.Stateful.Claims[i]
+		name := admit.ClaimName(template, pod)
+		switch {
+		case a.s.VolumeClaims.Get(a.w.Namespace, name) != nil || !a.s.Knows(snapshot.KindVolumeClaim, a.w.Namespace, name):
+		case perClass && class != *cmp.Or(template.Spec.StorageClassName, new(admit.DefaultClass(a.s))):
+		case strings.HasSuffix(string(key), "storage"):
+			amount += template.Spec.Resources.Requests.Storage().Value()
+		default:
+			amount++
+		}
+	}
+	return amount
+}
+
+// peak returns the most that the workload takes on top of the present use until it has all its pods.
+// A rollout frees an old pod's share for each new one, but a Deployment may have to start one before it stops one.
+func (a *admission) peak(key corev1.ResourceName, each int64) int64 {
+	all := int64(a.lacking) * each
+	if len(a.old) == 0 || each == 0 {
+		return all
+	}
+	var share int64
+	for _, p := range a.old {
+		_, share = admit.Need(key, p)
+		all -= share
+	}
+	first := int64(a.lacking-len(a.old)) * each
+	if a.w.Kind == snapshot.KindDeployment {
+		first, all = first+each, all+share
+	}
+	return max(each, first, all)
+}
+
+func (a *admission) overrun(q *corev1.ResourceQuota, told *complaint) *draft {
+	short := a.demands(q, told)
+	over := slices.DeleteFunc(slices.Clone(short), func(d demand) bool { return d.next == 0 || d.used+d.next <= d.hard })
+	// A StatefulSet or a DaemonSet stops an old pod before it asks for the new one.
+	if len(over) == 0 || told == nil && a.w.Kind != snapshot.KindDeployment && len(a.old) >= a.lacking {
+		return nil
+	}
+	first := over[0]
+	sure := slices.ContainsFunc(over, func(d demand) bool { return d.computed }) && !a.partial()
+	d := found(rules.QuotaExceeded, certainIf(sure), fmt.Sprintf("quota %s has too little %s", q.Name, first.key),
+		"ResourceQuota %s refuses %s: %s of %s %s is left, and a pod needs %s.",
+		q.Name, a.pods(), first.spell(max(0, first.hard-first.used)), first.spell(first.hard), first.key, first.spell(first.next)).about(snapshot.RefOf(q))
+	var raises []string
+	for _, s := range short {
+		d.cite(q, "uses %s of %s %s; %s more is needed", s.spell(s.used), s.spell(s.hard), s.key, s.spell(s.all))
+		raises = append(raises, fmt.Sprintf("%s to %s", s.key, new(s.enough())))
+	}
+	d.offer(a.withRetry(change.Change{
+		Summary:  fmt.Sprintf("Raise %s in ResourceQuota %s", words.List(raises, 4), q.Name),
+		Tradeoff: "Namespace " + q.Namespace + " may then take more of the cluster.",
+		Steps: []change.Step{change.Patch(q, func(q *corev1.ResourceQuota) {
+			for _, s := range short {
+				q.Spec.Hard[s.key] = s.enough()
+			}
+		})},
+	}))
+	if a.w.Kind == snapshot.KindDeployment && len(a.old) > 0 {
+		d.note("The old pods still run, and hold their share of the quota until new ones replace them.").offer(remedy.LetRollOut(a.w, a.w.Replicas-1)...)
+	}
+	if len(a.old) == 0 || len(d.Changes) == 1 {
+		d.advise("Free %s %s in namespace %s%s", first.spell(first.used+first.all-first.hard), first.key, q.Namespace, a.largestUser(q, first))
+	}
+	return d
+}
+
+// enough returns the least limit that admits every pod.
+func (d demand) enough() resource.Quantity { return snapshot.Quantity(d.of, d.used+d.all) }
+
+// largestUser returns a clause that names the other workload which takes most of a key, or "".
+func (a *admission) largestUser(q *corev1.ResourceQuota, d demand) string {
+	taken := map[string]int64{}
+	for p := range a.s.PodsIn(q.Namespace) {
+		if user := title(source(a.s, p)); !p.Finished() && user != title(a.w) && slices.Contains(admit.Quotas(a.s, p), q) {
+			_, need := admit.Need(d.key, p)
+			taken[user] += need
+		}
+	}
+	var largest string
+	for _, user := range slices.Sorted(maps.Keys(taken)) {
+		if taken[user] > taken[largest] {
+			largest = user
+		}
+	}
+	if largest == "" {
+		return ""
+	}
+	return fmt.Sprintf(": %s takes %s", largest, d.spell(taken[largest]))
+}
+
+// unstated reports a quota on cpu or memory that a container gives no figure for.
+func (a *admission) unstated(q *corev1.ResourceQuota, told *complaint) *draft {
+	keys := admit.Unstated(q, a.pod)
+	sure := len(keys) > 0 && !a.partial() && a.s.KnowsIn(snapshot.KindLimitRange, q.Namespace)
+	named := told != nil && told.Kind == signal.RefusedUnspecified
+	if !named && (!sure || a.told != nil && told != nil) {
+		return nil
+	}
+	if len(keys) == 0 || a.partial() {
+		if a.s.LimitRanges.Edited() {
+			return nil
+		}
+		return a.unreadQuota(told) // the container is one that a webhook adds
+	}
+	list := words.List(resourceNames(keys), 4)
+	d := found(rules.QuotaExceeded, certainIf(sure), "quota "+q.Name+" needs "+list,
+		"ResourceQuota %s refuses %s: it counts %s, so every container must set %s.", q.Name, a.pods(), list, words.Pick(len(keys), "it", "them")).
+		about(snapshot.RefOf(a.w)).quote(a.s, told.source()).note("The quota is not used up, so raising it will not help.")
+	if trial := a.w.Template.Object(); stateFromRequests(&trial.Spec, keys) {
+		d.offer(change.Change{
+			Summary:  fmt.Sprintf("Set %s in %s, equal to the requests", list, title(a.w)),
+			Tradeoff: "A container that uses more than it requests is throttled, or killed for memory.",
+			Steps:    a.edit(func(t *corev1.PodTemplateSpec) { stateFromRequests(&t.Spec, keys) }),
+		})
+	} else {
+		d.advise("Set %s on every container of %s, init containers too", list, title(a.w))
+	}
+	return d.advise("Add a LimitRange with defaults for %s to namespace %s", list, q.Namespace)
+}
+
+// stateFromRequests gives each container the limits that it lacks, and reports whether every one had a request to copy.
+func stateFromRequests(spec *corev1.PodSpec, keys []corev1.ResourceName) bool {
+	for c := range admit.Containers(spec) {
+		for _, key := range keys {
+			_, name, _ := strings.Cut(string(key), ".")
+			of := corev1.ResourceName(cmp.Or(name, string(key)))
+			request, requested := c.Resources.Requests[of]
+			switch _, limited := c.Resources.Limits[of]; {
+			case limited:
+			case !requested:
+				return false
+			case strings.HasPrefix(string(key), "limits."):
+				if c.Resources.Limits == nil {
+					c.Resources.Limits = corev1.ResourceList{}
+				}
+				c.Resources.Limits[of] = request
+			}
+		}
+	}
+	return true
+}
+
+// uncovered reports a pod of a scope that the API server admits only under a quota, as GKE does the system priority classes.
+func (a *admission) uncovered() *draft {
+	told := a.said(signal.RefusedByScope)
+	if told == nil {
+		return nil
+	}
+	class := a.pod.Spec.PriorityClassName
+	if class == "" || !strings.Contains(told.Detail, "PriorityClass") {
+		return found(rules.QuotaExceeded, rules.Likely, "no quota covers it", "The API server admits %s only under a ResourceQuota for %s, and none covers it.", a.pods(), clause(told.Detail)).
+			quote(a.s, told.event).advise("Add a ResourceQuota for %s to namespace %s", clause(told.Detail), a.w.Namespace)
+	}
+	if slices.ContainsFunc(admit.Quotas(a.s, a.pod), scopedByPriority) {
+		return nil
+	}
+	// Twice the replicas leaves room for any rollout.
+	name, pods := class+"-pods", 2*a.wanted
+	quota := &corev1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Namespace: a.w.Namespace, Name: name}, Spec: corev1.ResourceQuotaSpec{
+		Hard: corev1.ResourceList{corev1.ResourcePods: resource.MustParse(strconv.Itoa(pods))},
+		ScopeSelector: &corev1.ScopeSelector{MatchExpressions: []corev1.ScopedResourceSelectorRequirement{
+			{ScopeName: corev1.ResourceQuotaScopePriorityClass, Operator: corev1.ScopeSelectorOpIn, Values: []string{class}},
+		}},
+	}}
+	return found(rules.QuotaExceeded, rules.Likely, "no quota for "+class,
+		"This cluster admits pods of PriorityClass %s only under a ResourceQuota for that class, and namespace %s has none.", class, a.w.Namespace).
+		quote(a.s, told.event).note(`The message says "insufficient quota", but there is no quota to raise.`).
+		offer(a.withRetry(change.Change{
+			Summary:  fmt.Sprintf("Create a ResourceQuota that allows %d pods of class %s in %s", pods, class, a.w.Namespace),
+			Tradeoff: "Pods of that class may preempt others.", Steps: []change.Step{change.Create(quota)},
+		}), change.Change{
+			Summary: fmt.Sprintf("Remove PriorityClass %s from %s", class, title(a.w)), Tradeoff: "Its pods then have the default priority.",
+			Steps: a.edit(func(t *corev1.PodTemplateSpec) { t.Spec.PriorityClassName = "" }),
+		})
+}
+
+func scopedByPriority(q *corev1.ResourceQuota) bool {
+	return slices.Contains(q.Spec.Scopes, corev1.ResourceQuotaScopePriorityClass) ||
+		q.Spec.ScopeSelector != nil && slices.ContainsFunc(q.Spec.ScopeSelector.MatchExpressions, func(r corev1.ScopedResourceSelectorRequirement) bool {
+			return r.ScopeName == corev1.ResourceQuotaScopePriorityClass
+		})
+}

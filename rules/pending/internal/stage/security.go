@@ -1,0 +1,139 @@
+package stage
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/pod-security-admission/api"
+	"k8s.io/pod-security-admission/policy"
+
+	"example.com/why-pending/internal/admit"
+	"example.com/why-pending/internal/change"
+	"example.com/why-pending/internal/signal"
+	"example.com/why-pending/internal/snapshot"
+	"example.com/why-pending/internal/words"
+	"example.com/why-pending/rules"
+)
+
+var securityChecks = sync.OnceValues(func() (policy.Evaluator, error) { return policy.NewEvaluator(policy.DefaultChecks(), nil) })
+
+// violations returns the checks of a level that a template fails. A snapshot keeps only part of a spec, so there may be more.
+func violations(level api.LevelVersion, t *corev1.PodTemplateSpec) []string {
+	checks, err := securityChecks()
+	if err != nil {
+		return nil
+	}
+	return policy.AggregateCheckResults(checks.EvaluatePod(level, &t.ObjectMeta, &t.Spec)).ForbiddenReasons
+}
+
+// enforced returns the Pod Security level that a namespace's labels set, and whether they set one.
+func enforced(s *snapshot.Snapshot, namespace string) (api.LevelVersion, bool) {
+	open := api.LevelVersion{Level: api.LevelPrivileged, Version: api.LatestVersion()}
+	ns := s.Namespaces.Get("", namespace)
+	if ns == nil || ns.Labels[api.EnforceLevelLabel] == "" {
+		return open, false
+	}
+	p, _ := api.PolicyToEvaluate(ns.Labels, api.Policy{Enforce: open}) // a label that does not parse counts as restricted
+	return p.Enforce, true
+}
+
+// securityDetails matches the brackets that follow each check's name in a refusal.
+var securityDetails = regexp.MustCompile(` \([^()]*(?:\)|$)`)
+
+// podSecurity reports a template that Pod Security refuses. Exemptions and the cluster's default level are invisible,
+// so without a message it judges only a planned template, and only where no running pod shows an exemption.
+func (a *admission) podSecurity() *draft {
+	level, labelled := enforced(a.s, a.w.Namespace)
+	failed := violations(level, a.w.Template.Object())
+	told := a.said(signal.RefusedByPodSecurity)
+	corroborated := len(failed) > 0
+	switch {
+	case told != nil:
+		name, _, _ := strings.Cut(told.Name, ":")
+		if labelled && api.CompareLevels(level.Level, api.Level(name)) < 0 {
+			return nil // the namespace was relaxed since
+		}
+		level.Level, failed = api.Level(name), strings.Split(securityDetails.ReplaceAllString(told.Detail, ""), ", ")
+	case !a.planned || len(failed) == 0 || a.exempt(level):
+		return nil
+	}
+	d := found(rules.AdmissionDenied, certainIf(told != nil && corroborated && !a.partial()), "violates Pod Security "+string(level.Level),
+		"Namespace %s enforces Pod Security level %s, which refuses %s for: %s.", a.w.Namespace, level.Level, a.pods(), words.List(failed, 5)).
+		about(snapshot.RefOf(a.w)).quote(a.s, told.source())
+
+	hardened := a.w.Template.Object()
+	harden(hardened, failed)
+	rest := slices.DeleteFunc(slices.Clone(failed), func(check string) bool { return hardenings[check] != nil })
+	if len(rest) == 0 {
+		rest = violations(level, hardened)
+	}
+	if len(rest) > 0 {
+		return d.advise("Change the pod template of %s to do without: %s", title(a.w), words.List(rest, 5)).offer(change.Change{
+			Summary:  "If it needs those rights, run it in a namespace of its own that enforces a lower level",
+			Tradeoff: "Its pods can then reach more of the node.", LastResort: true,
+		})
+	}
+	tradeoff := "The containers run with fewer rights."
+	if slices.Contains(failed, checkNonRoot) {
+		tradeoff += " An image that runs as root, or names its user without a number, also needs runAsUser to start."
+	}
+	return d.offer(change.Change{
+		Summary: fmt.Sprintf("Give %s the securityContext that level %s requires", title(a.w), level.Level), Tradeoff: tradeoff,
+		Steps: a.edit(func(t *corev1.PodTemplateSpec) { harden(t, failed) }),
+	})
+}
+
+// exempt reports whether the cluster's own template breaks the level too and was not refused for it.
+func (a *admission) exempt(level api.LevelVersion) bool {
+	built := a.s.Built()
+	before := built.Workloads(a.w.Kind).Get(a.w.Namespace, a.w.Name)
+	if before == nil || len(built.PodsOf(before)) == 0 || len(violations(level, before.Template.Object())) == 0 {
+		return false
+	}
+	told := lastComplaint(built, before)
+	return told == nil || told.Kind != signal.RefusedByPodSecurity
+}
+
+const checkNonRoot = "runAsNonRoot != true"
+
+// hardenings mend the checks that a pod usually fails only by omission.
+var hardenings = map[string]func(*corev1.PodSpec){
+	"allowPrivilegeEscalation != false": func(spec *corev1.PodSpec) {
+		eachContext(spec, func(c *corev1.SecurityContext) { c.AllowPrivilegeEscalation = new(false) })
+	},
+	"unrestricted capabilities": func(spec *corev1.PodSpec) {
+		eachContext(spec, func(c *corev1.SecurityContext) {
+			c.Capabilities = cmp.Or(c.Capabilities, &corev1.Capabilities{})
+			c.Capabilities.Drop = []corev1.Capability{"ALL"}
+		})
+	},
+	checkNonRoot: func(spec *corev1.PodSpec) { podContext(spec).RunAsNonRoot = new(true) },
+	"seccompProfile": func(spec *corev1.PodSpec) {
+		podContext(spec).SeccompProfile = &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault}
+	},
+}
+
+func harden(t *corev1.PodTemplateSpec, failed []string) {
+	for _, check := range failed {
+		if mend := hardenings[check]; mend != nil {
+			mend(&t.Spec)
+		}
+	}
+}
+
+func podContext(spec *corev1.PodSpec) *corev1.PodSecurityContext {
+	spec.SecurityContext = cmp.Or(spec.SecurityContext, &corev1.PodSecurityContext{})
+	return spec.SecurityContext
+}
+
+func eachContext(spec *corev1.PodSpec, edit func(*corev1.SecurityContext)) {
+	for c := range admit.Containers(spec) {
+		c.SecurityContext = cmp.Or(c.SecurityContext, &corev1.SecurityContext{})
+		edit(c.SecurityContext)
+	}
+}
