@@ -70,6 +70,9 @@ type Admission struct {
 	Zones []string
 	// Targeted is set if the pod's selector, affinity or extended resource picks this pool out.
 	Targeted bool
+	// Concessions counts the pod's preferences and alternatives that the autoscaler gives up before this pool serves.
+	// Among the pools that work it takes the fewest, and only then goes by Weight.
+	Concessions int
 	// Unknown lists what could change the answer and could not be read. With any, an answer from this pool is at most likely.
 	Unknown []rules.Missing
 	// Assumed lists the defaults that the answer rests on.

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
@@ -141,6 +142,34 @@ type ClassSpec struct {
 	ImageFamily  string   `json:"imageFamily,omitempty"`
 	OSDiskSizeGB int      `json:"osDiskSizeGB,omitempty"`
 	VNETSubnetID string   `json:"vnetSubnetID,omitempty"`
+	// AMISelectorTerms and BlockDeviceMappings are kept in part, so a patch must not replace them.
+	AMISelectorTerms    []AMITerm     `json:"amiSelectorTerms,omitempty"`
+	BlockDeviceMappings []BlockDevice `json:"blockDeviceMappings,omitempty"`
+	InstanceStorePolicy string        `json:"instanceStorePolicy,omitempty"`
+	// EphemeralStorage is EKS Auto Mode's.
+	EphemeralStorage EphemeralStorage `json:"ephemeralStorage,omitzero"`
+}
+
+// An AMITerm selects an image. Its alias, such as bottlerocket@latest, implies the AMI family.
+type AMITerm struct {
+	Alias string `json:"alias,omitempty"`
+}
+
+// A BlockDevice is a volume of an EC2NodeClass's nodes.
+type BlockDevice struct {
+	DeviceName string `json:"deviceName,omitempty"`
+	RootVolume bool   `json:"rootVolume,omitempty"`
+	EBS        EBS    `json:"ebs,omitzero"`
+}
+
+// EBS is the size of a BlockDevice.
+type EBS struct {
+	VolumeSize *resource.Quantity `json:"volumeSize,omitempty"`
+}
+
+// EphemeralStorage is the size of an EKS Auto Mode node's data volume.
+type EphemeralStorage struct {
+	Size *resource.Quantity `json:"size,omitempty"`
 }
 
 // ClassStatus is the status of a node class.

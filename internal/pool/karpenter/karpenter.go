@@ -5,6 +5,10 @@ package karpenter
 import (
 	"cmp"
 	"slices"
+	"sync"
+	"sync/atomic"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"example.com/why-pending/internal/finding"
 	"example.com/why-pending/internal/machine"
@@ -39,6 +43,16 @@ type Controller struct {
 	pools    []*Pool
 	claimOf  map[string]*snapshot.NodeClaim
 	nodeOf   map[string]*snapshot.Node
+	// region and zones are those of the cluster's nodes.
+	region string
+	zones  []string
+
+	// What follows is costly, and is worked out when first needed.
+	daemons    func() []daemon
+	history    func() *history
+	down       func() *finding.Finding
+	racks      sync.Map // flavor and configuration to *rack
+	lastDemand atomic.Pointer[demand]
 }
 
 // Discover returns the cluster's Karpenter, or nil if there is no sign of one.
@@ -49,9 +63,12 @@ func Discover(s *snapshot.Snapshot, catalog *machine.Catalog) *Controller {
 	if !owned && c.Deployment == nil && s.NodePools.Len()+s.NodeClaims.Len() == 0 {
 		return nil
 	}
+	c.Beta = slices.ContainsFunc(s.NodePools.All(), isBeta)
+	c.daemons, c.history, c.down = sync.OnceValue(c.findDaemons), sync.OnceValue(c.readHistory), sync.OnceValue(c.findDown)
+	c.findZones()
 	c.pairClaims()
 	c.findPools()
-	c.Managed = c.Deployment == nil && (c.Flavor == machine.KarpenterAutoMode || c.Flavor == machine.KarpenterAzure)
+	c.Managed = c.Flavor == machine.KarpenterAutoMode || c.Flavor == machine.KarpenterAzure && c.Deployment == nil
 	return c
 }
 
@@ -95,8 +112,14 @@ func (c *Controller) ClaimOf(node *snapshot.Node) *snapshot.NodeClaim { return c
 // NodeOf returns the claim's node, or nil if it has not joined.
 func (c *Controller) NodeOf(claim *snapshot.NodeClaim) *snapshot.Node { return c.nodeOf[claim.Name] }
 
-// Health returns an autoscaler-unhealthy finding if Karpenter neither adds nor removes nodes now, else nil.
-func (c *Controller) Health() *finding.Finding { return nil }
+func (c *Controller) findZones() {
+	for _, n := range c.s.Nodes.All() {
+		c.region = cmp.Or(c.region, n.Labels[corev1.LabelTopologyRegion])
+		if zone := n.Zone(); zone != "" && !slices.Contains(c.zones, zone) {
+			c.zones = append(c.zones, zone)
+		}
+	}
+}
 
 // pairClaims joins claims and nodes by provider ID, as Karpenter does, else by status.nodeName.
 func (c *Controller) pairClaims() {
@@ -129,9 +152,11 @@ func (c *Controller) findPools() {
 		p := c.newPool(np, nodes[np.Name], claims[np.Name])
 		c.pools = append(c.pools, p)
 		c.Flavor = cmp.Or(c.Flavor, p.flavor)
-		c.Beta = c.Beta || isBeta(np)
 	}
 	slices.SortFunc(c.pools, func(a, b *Pool) int {
 		return cmp.Or(cmp.Compare(b.NodePool.Spec.Weight, a.NodePool.Spec.Weight), cmp.Compare(b.NodePool.Name, a.NodePool.Name))
 	})
+	for i, p := range c.pools {
+		p.info.Weight = len(c.pools) - i
+	}
 }
