@@ -148,7 +148,9 @@ func (c *Controller) dismiss(pod *snapshot.Pod, terms []allow.Labels) *dismissal
 // restricted reports whether Karpenter refuses a label in a pod's selector and in a NodePool.
 func (c *Controller) restricted(key string) bool {
 	domain, _, qualified := strings.Cut(key, "/")
-	within := func(parent string) bool { return qualified && (domain == parent || strings.HasSuffix(domain, "."+parent)) }
+	within := func(parent string) bool {
+		return qualified && (domain == parent || strings.HasSuffix(domain, "."+parent))
+	}
 	switch {
 	case c.Flavor.WellKnown(key):
 		return false

@@ -22,7 +22,9 @@ const (
 	sharedNote = "Every pod that uses the pool may then get such nodes."
 )
 
-func (p *Pool) patch(edit func(*snapshot.NodePool)) change.Step { return change.Patch(p.NodePool, edit) }
+func (p *Pool) patch(edit func(*snapshot.NodePool)) change.Step {
+	return change.Patch(p.NodePool, edit)
+}
 
 // fixes reports whether the pool's template gives the label one value, which its other pods may rely on.
 func (p *Pool) fixes(key string) bool {

@@ -43,6 +43,7 @@ type Pool struct {
 	// What follows is costly, and is worked out when first needed.
 	stock     func() *stock
 	notReady  func() *finding.Finding
+	troubled  func() bool
 	matches   sync.Map // labels' ID to []*shape
 	templates sync.Map // nodeKey to *pool.NewNode
 	spellings sync.Map // a name without case and punctuation, to the type that has it
@@ -57,9 +58,12 @@ func (c *Controller) newPool(np *snapshot.NodePool, nodes []*snapshot.Node, clai
 	p.readRequirements()
 	p.given = p.givenLabels()
 	p.usage = p.countUsage()
-	p.young = keep(claims, func(claim *snapshot.NodeClaim) bool { return !c.initialized(claim) && !deleting(claim, c.NodeOf(claim)) })
+	p.young = keep(claims, func(claim *snapshot.NodeClaim) bool {
+		return !c.initialized(claim) && !deleting(claim, c.NodeOf(claim))
+	})
 	p.info.Size = p.size()
 	p.stock, p.notReady = sync.OnceValue(p.takeStock), sync.OnceValue(p.findNotReady)
+	p.troubled = sync.OnceValue(p.findTroubled)
 	return p
 }
 

@@ -202,7 +202,9 @@ func (a *answer) largerDisk(sh *shape) change.Change {
 // shrink returns the change that takes the excess out of the largest container's requests, if it keeps at least half.
 func (a *answer) shrink(sh *shape, short []corev1.ResourceName) (change.Change, bool) {
 	spec := a.d.pod.Spec
-	requested := func(c corev1.Container, name corev1.ResourceName) int64 { return snapshot.Amount(name, c.Resources.Requests[name]) }
+	requested := func(c corev1.Container, name corev1.ResourceName) int64 {
+		return snapshot.Amount(name, c.Resources.Requests[name])
+	}
 	if len(short) == 0 || len(spec.Containers) == 0 || slices.ContainsFunc(short, snapshot.IsExtended) {
 		return change.Change{}, false
 	}

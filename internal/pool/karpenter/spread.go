@@ -72,7 +72,9 @@ func honours(policy *corev1.NodeInclusionPolicy, byDefault bool) bool {
 
 func countPeers(d *demand, sp *fit.Spread) map[string]int {
 	affinity := nodeaffinity.NewRequiredNodeAffinity(d.pod.Spec.NodeSelector, d.pod.Spec.Affinity)
-	barred := func(t corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule && !tolerates(d.pod, &t) }
+	barred := func(t corev1.Taint) bool {
+		return t.Effect != corev1.TaintEffectPreferNoSchedule && !tolerates(d.pod, &t)
+	}
 	counts := map[string]int{}
 	for peer := range d.s.PodsMatching(sp.Query) {
 		n := d.s.Node(peer.NodeName)

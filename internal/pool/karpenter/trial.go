@@ -113,9 +113,9 @@ func (p *Pool) try(d *demand, wanted allow.Labels, left snapshot.Resources) *tri
 // place asks the scheduler's filters about a new node at each site, and keeps the sites with the fewest failures.
 func (p *Pool) place(d *demand, t *trial, left snapshot.Resources) {
 	type outcome struct {
-		site           allow.Labels
-		shapes         []*shape
-		failures       []fit.Failure
+		site          allow.Labels
+		shapes        []*shape
+		failures      []fit.Failure
 		barred, crowd int
 	}
 	var outcomes []outcome
