@@ -95,12 +95,7 @@ func certainIf(sure bool) rules.Confidence {
 func (a *answer) judgeSupply() {
 	p := a.p
 	if f := p.down(); f != nil {
-		a.add(f.ID, f.Class, func() finding.Finding {
-			if p.c.Deployment.Replicas > 0 && p.c.s.Log == nil {
-				a.lack(p.c.missingLog())
-			}
-			return *f
-		})
+		a.add(f.ID, f.Class, func() finding.Finding { return *f })
 	}
 	if f := p.notReady(); f != nil {
 		a.add(f.ID, f.Class, func() finding.Finding { return a.withOthersBlamed(*f) })

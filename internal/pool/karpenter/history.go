@@ -113,7 +113,7 @@ type reader struct {
 func (r reader) when(t time.Time) time.Time { return cmp.Or(t, r.s.Now) }
 
 func (r reader) remark(source string, at time.Time, text string) *remark {
-	fact := fmt.Sprintf("said %s ago: %s", words.Duration(max(r.s.Age(r.when(at)), 0)), words.Clip(text, 200))
+	fact := fmt.Sprintf("said %s ago: %s", words.Duration(max(r.s.Age(r.when(at)), 0)), words.Clip(text, 170))
 	return &remark{r.when(at), rules.Evidence{Source: source, Fact: fact}}
 }
 
@@ -195,7 +195,7 @@ func (r reader) claimEvent(e *snapshot.Event) {
 		if e.Reason == "Launched" && achieved {
 			l.launched = r.when(e.First)
 		} else if f, ok := signal.ParseEvent(e.Reason, e.Message); ok && f.Kind == signal.LaunchFailed && f.Cloud != nil {
-			text := e.Reason + ": " + strings.TrimPrefix(e.Message, "NodeClaim "+l.name+" event: ")
+			text := e.Reason + ": " + quote(strings.TrimPrefix(e.Message, "NodeClaim "+l.name+" event: "), f.Cloud)
 			l.refuse(&refusal{remark: *r.remark(e.About.String(), e.Last, text), CloudError: f.Cloud, late: strings.HasPrefix(e.Message, "Failed to register")})
 		}
 	}
@@ -225,11 +225,7 @@ func (r reader) entry(e *signal.LogEntry) {
 }
 
 func (r reader) logged(e *signal.LogEntry) *refusal {
-	text := e.Message
-	for _, wrapper := range []string{"Reconciler error", "failed launching nodeclaim", "launching nodeclaim", "creating nodeclaim", "creating instance failed", "creating instance"} {
-		text = strings.ReplaceAll(text, wrapper+", ", "")
-	}
-	return &refusal{remark: *r.remark(logSource, e.Time, text), CloudError: e.Cloud, late: e.Kind == signal.LaunchFailed && strings.Contains(text, "Failed to register")}
+	return &refusal{remark: *r.remark(logSource, e.Time, quote(e.Message, e.Cloud)), CloudError: e.Cloud, late: strings.Contains(e.Message, "Failed to register")}
 }
 
 func (r reader) claimEntry(e *signal.LogEntry) {
@@ -283,11 +279,28 @@ func (r reader) claim(claim *snapshot.NodeClaim) {
 		l.launched = l.first
 	case launched != nil:
 		if e := conditionError(launched); e != nil {
-			evidence := finding.Cite(claim, "has "+spellCondition(launched)+": "+words.Clip(launched.Message, 200))
-			// The condition keeps its first time through every retry, and is cut shorter than the log.
+			evidence := finding.Cite(claim, "has "+spellCondition(launched)+": "+quote(launched.Message, e))
+			if old := l.refusal; old != nil && old.Cause == e.Cause && len(old.Gist) > len(e.Gist) {
+				e = old.CloudError // the log has the whole error
+			}
+			// The condition keeps its first time through every retry.
 			l.refuse(&refusal{remark: remark{r.s.Now, evidence}, CloudError: e, reason: cmp.Or(launched.Reason, "Launched="+string(launched.Status))})
 		}
 	}
+}
+
+// quote returns the part of an error's text that tells most: from the cloud's code on, and without the link to its documents.
+func quote(text string, e *signal.CloudError) string {
+	for _, wrapper := range []string{"Reconciler error", "failed launching nodeclaim", "launching nodeclaim", "creating nodeclaim", "creating instance failed", "creating instance"} {
+		text = strings.ReplaceAll(text, wrapper+", ", "")
+	}
+	if i := strings.LastIndex(text, e.Code); e.Code != "" && i > 40 {
+		text = text[i:]
+	}
+	for _, tail := range []string{", for more details", ". To scale beyond", " (may try", ". Our system will"} {
+		text, _, _ = strings.Cut(text, tail)
+	}
+	return words.Clip(strings.NewReplacer(`",`, ":", `"message":`, "", `"`, "").Replace(text), 150)
 }
 
 // conditionError returns the cloud's error in a condition that is not true, or nil if it tells of none.

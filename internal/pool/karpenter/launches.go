@@ -2,7 +2,9 @@ package karpenter
 
 import (
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -165,9 +167,24 @@ func (a *answer) holding(first bool) *blocker {
 
 // objection believes Karpenter where it finds no machine type and we do: it knows what the region offers.
 func (a *answer) objection() *blocker {
-	c := a.clause(signal.ClauseTooSmall, signal.ClauseNoType, signal.ClauseMinValues)
-	if c == nil {
+	c := a.clause(signal.ClauseTooSmall, signal.ClauseNoType, signal.ClauseMinValues, signal.ClauseLimits)
+	if c == nil || len(a.t.affordable) == 0 {
 		return nil
+	}
+	if larger := a.beyondLimits(); larger != nil && c.Kind != signal.ClauseNoType {
+		return &blocker{id: rules.NodePoolLimitReached, class: finding.Supply, word: func() finding.Finding {
+			f := a.limitReached(larger)
+			f.Confidence, f.Evidence = rules.Likely, append(f.Evidence, a.d.past.refusal.evidence)
+			f.Notes = append(f.Notes, a.t.affordable[0].Name+" would still fit, but the region may not offer it.")
+			return f
+		}}
+	}
+	if keys := slices.Sorted(maps.Keys(a.p.minValues)); c.Kind == signal.ClauseMinValues && len(keys) > 0 {
+		key := keys[max(slices.IndexFunc(keys, func(key string) bool { return strings.Contains(c.Text, key+"]") || key == c.Key }), 0)]
+		return &blocker{id: rules.NoInstanceType, class: finding.Intrinsic, word: func() finding.Finding { return a.saysTooFew(key) }}
+	}
+	if c.Kind == signal.ClauseLimits || c.Kind == signal.ClauseMinValues {
+		return nil // the pool has changed since
 	}
 	id := rules.NoInstanceType
 	if c.Kind == signal.ClauseTooSmall && slices.ContainsFunc(a.d.need.other, snapshot.IsExtended) {
@@ -182,9 +199,17 @@ func (a *answer) objection() *blocker {
 			"Karpenter finds no machine type in %s for a pod with %s. %s should serve, so the region may not offer such types.",
 			a.p.title(), amounts(wants, func(name corev1.ResourceName) int64 { return a.d.need.all[name] }), words.Either(namesOf(a.t.affordable), 3)))
 		f.Evidence = []rules.Evidence{a.d.past.refusal.evidence}
-		f.Changes = append(a.otherTypes(a.t.affordable[0]), change.Advice("Allow larger or more machine types in "+a.p.title(), sharedNote))
+		f.Changes = append(a.otherTypes(a.t.affordable[len(a.t.affordable)-1]), change.Advice("Allow larger or more machine types in "+a.p.title(), sharedNote))
 		return f
 	}}
+}
+
+// beyondLimits returns the usable shapes that the limits rule out, if those leave hardly any choice.
+func (a *answer) beyondLimits() []*shape {
+	if 10*len(a.t.affordable) > len(a.t.usable) {
+		return nil
+	}
+	return keep(a.t.usable, func(sh *shape) bool { return !sh.within(a.left) })
 }
 
 // silence is for a pod that has waited, and of which Karpenter has said nothing.

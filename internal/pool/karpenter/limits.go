@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"sort"
 	"strings"
@@ -155,10 +156,10 @@ func (a *answer) limitReached(shapes []*shape) finding.Finding {
 	name := binding[0]
 	smallest := slices.MinFunc(shapes, func(a, b *shape) int { return cmp.Compare(a.capacity(name), b.capacity(name)) })
 	amount := func(n int64) string { return words.Amount(name, n) }
-	summary := fmt.Sprintf("%s is at its limit: its nodes have %s of limits.%s %s.", p.title(), amount(used[name]), name, amount(p.usage.limits[name]))
+	summary := fmt.Sprintf("%s is at its %s limit: its nodes have %s, and limits.%s is %s.", p.title(), name, amount(used[name]), name, amount(p.usage.limits[name]))
 	if a.left[name] > 0 {
-		summary = fmt.Sprintf("%s has only %s left of limits.%s %s. The smallest machine that would serve, %s, counts %s.",
-			p.title(), amount(a.left[name]), name, amount(p.usage.limits[name]), smallest.Name, amount(smallest.capacity(name)))
+		summary = fmt.Sprintf("%s cannot add a machine within its %s limit: %s of %s is used, and the smallest that would serve, %s, takes %s.",
+			p.title(), name, amount(used[name]), amount(p.usage.limits[name]), smallest.Name, amount(smallest.capacity(name)))
 	}
 	f := p.finding(rules.Certain, "at limits."+string(name), summary)
 	for _, limit := range a.left.Names() {
@@ -172,7 +173,31 @@ func (a *answer) limitReached(shapes []*shape) finding.Finding {
 		f.Notes = append(f.Notes, `Smaller machines still fit the limit, so Karpenter does not mention it and says that no instance type has enough resources.`)
 	}
 	f.Changes = []change.Change{a.raiseLimits(shapes)}
+	if len(binding) == 1 && name == corev1.ResourceMemory {
+		a.lopsided(&f, used)
+	}
 	return f
+}
+
+// lopsided adds to a finding that limits.memory binds long before limits.cpu, if so, and the change that balances them.
+func (a *answer) lopsided(f *finding.Finding, used snapshot.Resources) {
+	const cpu, memory = corev1.ResourceCPU, corev1.ResourceMemory
+	p, cores := a.p, a.p.usage.limits[cpu]
+	if used[cpu] <= 0 || 2*used[cpu] > cores {
+		return
+	}
+	perCore := math.Round(float64(used[memory]) / (1 << 30) / (float64(used[cpu]) / 1000))
+	balanced := snapshot.Quantity(memory, int64(perCore*float64(cores)/1000)<<30)
+	if balanced.Value() <= p.usage.limits[memory] {
+		return
+	}
+	f.Notes = append(f.Notes, fmt.Sprintf("Memory binds long before CPU: at about %.0fGi a vCPU, the pool stops at %s of its %s CPUs.",
+		perCore, words.Amount(cpu, used[cpu]), words.Amount(cpu, cores)))
+	f.Changes = append(f.Changes, change.Change{
+		Summary:  fmt.Sprintf("Raise limits.memory to %s in %s, to match limits.cpu", balanced.String(), p.title()),
+		Tradeoff: fmt.Sprintf("The pool may then grow to %s CPUs.", words.Amount(cpu, cores)),
+		Steps:    []change.Step{p.patch(func(np *snapshot.NodePool) { np.Spec.Limits[memory] = balanced })},
+	})
 }
 
 // raiseLimits makes room for every pending pod that the pool would take.

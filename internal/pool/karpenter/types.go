@@ -176,15 +176,18 @@ func (p *Pool) whyNone(labels allow.Labels, keys []string) string {
 func (a *answer) typeChanges(keys []string) []change.Change {
 	p := a.p
 	var changes []change.Change
-	if sh, open := a.nearestOutside(); sh != nil {
-		changes = append(changes, p.allowTypes(open, sh))
+	// In a pool that contradicts itself, the requirement to keep is the one that leaves the fewest types.
+	left := func(key string) int { return len(keep(p.matching(p.labels.Without(key).With(a.t.wanted)), a.d.need.fits)) }
+	drops := keep(keys, func(key string) bool {
+		return p.defines(key) && !p.fixes(key) && (ofOffering(key) || len(keys) > 1 && len(p.stock().own) == 0) && left(key) > 0
+	})
+	for _, key := range slices.SortedStableFunc(slices.Values(drops), func(x, y string) int { return left(x) - left(y) }) {
+		drop := p.extend(opening{key: nil}, nil)
+		drop.Summary = fmt.Sprintf("Remove the requirement %s from %s", spell(shortKey(key), p.labels[key]), p.title())
+		changes = append(changes, drop)
 	}
-	for _, key := range keys {
-		if set := p.labels[key]; ofOffering(key) && p.defines(key) && !p.fixes(key) {
-			drop := p.extend(opening{key: nil}, nil)
-			drop.Summary = fmt.Sprintf("Remove the requirement %s from %s", spell(key, set), p.title())
-			changes = append(changes, drop)
-		}
+	if sh, open := a.nearestOutside(); sh != nil && len(changes) == 0 {
+		changes = append(changes, p.allowTypes(open, sh))
 	}
 	if reach := &p.stock().reach; len(keys) == 1 && keys[0] == labelZone && reach.basis == bySubnets {
 		changes = append(changes, change.Advice(
@@ -222,6 +225,22 @@ func (a *answer) tooFewValues() finding.Finding {
 	f.Notes = []string{fmt.Sprintf("%s would hold the pod; only minValues stands in the way.", a.t.usable[0].Name)}
 	f.Changes = []change.Change{p.lowerMinValues(key, len(values))}
 	if len(narrowing) > 0 {
+		f.Changes = append(f.Changes, a.unselect(narrowing...))
+	}
+	return f
+}
+
+// saysTooFew is tooFewValues by Karpenter's word, where the catalog has more values than the region.
+func (a *answer) saysTooFew(key string) finding.Finding {
+	p, want := a.p, a.p.minValues[key]
+	f := p.finding(rules.Likely, fmt.Sprintf("minValues %d not met", want), fmt.Sprintf(
+		"%s has minValues %d for %s, and Karpenter finds fewer among the machine types that suit the pod.", p.title(), want, key))
+	f.Evidence = []rules.Evidence{a.d.past.refusal.evidence}
+	lower := p.lowerMinValues(key, 0)
+	lower.Unchecked = "how many the region offers cannot be seen from the cluster"
+	f.Changes = []change.Change{lower}
+	if narrowing := keep(a.t.wanted.Keys(), p.narrowsTypes); len(narrowing) > 0 {
+		f.Evidence = append(f.Evidence, finding.Cite(a.d.pod, "requires "+spellAll(a.t.wanted, narrowing)))
 		f.Changes = append(f.Changes, a.unselect(narrowing...))
 	}
 	return f
