@@ -3,7 +3,6 @@ package live
 import (
 	"iter"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -189,8 +188,9 @@ func (p *plan) pending() {
 	for _, kind := range [...]snapshot.Kind{snapshot.KindEvent, snapshot.KindQuota, snapshot.KindLimitRange} {
 		p.each(kind, p.namespaces)
 	}
-	if p.q.Namespace != "" && len(p.q.Subjects) == 0 {
-		p.add(one(snapshot.KindNamespace, "", p.q.Namespace))
+	if p.q.Namespace != "" && len(p.q.Subjects) == 0 && len(p.namespaces) == 0 {
+		// Nothing waits here, so the user may have the wrong namespace.
+		p.add(scope{kind: snapshot.KindPod, fields: pendingPods}, all(snapshot.KindNamespace))
 	}
 	if !p.unplaced || p.sized() {
 		p.neighbours()
@@ -232,51 +232,6 @@ func (p *plan) neighbours() {
 			p.podsOf(w)
 		}
 	}
-}
-
-var notFound = regexp.MustCompile(`(?i)\b(configmap|serviceaccount) "([a-z0-9.-]+)" not found`)
-
-// mentioned asks for the ConfigMaps and ServiceAccounts that messages call missing, to see if they still are.
-func (p *plan) mentioned(namespace string, messages []string) {
-	for _, message := range messages {
-		for _, m := range notFound.FindAllStringSubmatch(message, -1) {
-			kind := snapshot.KindConfigMap
-			if strings.EqualFold(m[1], string(snapshot.KindServiceAccount)) {
-				kind = snapshot.KindServiceAccount
-			}
-			p.add(one(kind, namespace, m[2]))
-		}
-	}
-}
-
-func messagesOf(s *snapshot.Snapshot, pod *snapshot.Pod) []string {
-	messages := warnings(s.PodEvents(pod))
-	if pod.Status != nil {
-		for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-			if c.State.Waiting != nil {
-				messages = append(messages, c.State.Waiting.Message)
-			}
-		}
-	}
-	return messages
-}
-
-func refusalsOf(s *snapshot.Snapshot, w *snapshot.Workload) []string {
-	messages := warnings(s.EventsOn(snapshot.RefOf(w), w.UID))
-	for _, c := range w.Conditions {
-		messages = append(messages, c.Message)
-	}
-	return messages
-}
-
-func warnings(events []*snapshot.Event) []string {
-	var messages []string
-	for _, e := range events {
-		if e.Warning {
-			messages = append(messages, e.Message)
-		}
-	}
-	return messages
 }
 
 func (p *plan) scaleDown() {
@@ -392,7 +347,11 @@ func (p *plan) nearMisses() {
 		}
 		p.add(in(ref.Kind, ref.Namespace))
 		if ref.Kind.API().Namespaced {
-			p.add(scope{kind: ref.Kind, fields: "metadata.name=" + fields.EscapeValue(ref.Name)}, one(snapshot.KindNamespace, "", ref.Namespace))
+			namesake := "metadata.name=" + fields.EscapeValue(ref.Name)
+			p.add(scope{kind: ref.Kind, fields: namesake}, one(snapshot.KindNamespace, "", ref.Namespace))
+			for _, kind := range workloadKinds {
+				p.add(scope{kind: kind, namespace: ref.Namespace, fields: namesake})
+			}
 		}
 	}
 }

@@ -1,9 +1,7 @@
 package live
 
 import (
-	"cmp"
 	"context"
-	"maps"
 	"net/http"
 	"slices"
 	"sync"
@@ -204,17 +202,4 @@ func (r *Reading) count(ref snapshot.Ref, seen map[snapshot.Ref]bool) {
 	if n := r.arrived[ref.Kind]; r.opts.Progress != nil && n%every == 1 {
 		r.opts.Progress(Progress{ref.Kind.API().Resource, n})
 	}
-}
-
-// Faults says, for stderr, what the server failed to give although we may read it. The coverage has the same,
-// but a report names only what its own answer lacked.
-func (r *Reading) Faults() []string {
-	byKind := map[snapshot.Kind]string{}
-	for s, o := range r.outcomes {
-		if o.err != nil && !isForbidden(o.err) && !slices.ContainsFunc(s.wider(), r.has) {
-			text := "could not read " + s.String() + ": " + why(o.err)
-			byKind[s.kind] = min(cmp.Or(byKind[s.kind], text), text)
-		}
-	}
-	return slices.Sorted(maps.Values(byKind))
 }
