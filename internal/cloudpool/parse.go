@@ -18,12 +18,12 @@ import (
 
 // ErrNotPools is returned for input that no cloud's CLI would print of a pool.
 var ErrNotPools = errors.New("want the JSON or YAML of az aks show, az aks nodepool list, aws eks describe-nodegroup, " +
-	"aws autoscaling describe-auto-scaling-groups, gcloud container clusters describe or gcloud container node-pools list")
+	"aws autoscaling describe-auto-scaling-groups, eksctl get nodegroup, gcloud container clusters describe or gcloud container node-pools list")
 
 // maxSizeOfPool is above any cloud's limit, and keeps sums of sizes from overflowing.
 const maxSizeOfPool = 1_000_000
 
-// Parse reads the pools that az, aws or gcloud printed, as JSON or YAML, in UTF-8 or in UTF-16 with a byte order mark.
+// Parse reads the pools that az, aws, eksctl or gcloud printed, as JSON or YAML, in UTF-8 or in UTF-16 with a byte order mark.
 // Several outputs may follow one another.
 func Parse(data []byte) ([]snapshot.CloudPool, error) {
 	decoder := yaml.NewYAMLOrJSONDecoder(transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(transform.Nop)), 4096)
@@ -33,7 +33,7 @@ func Parse(data []byte) ([]snapshot.CloudPool, error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			return nil, fmt.Errorf("it is neither JSON nor YAML: %w", err)
+			return nil, fmt.Errorf("it is neither JSON nor YAML (%w): %w", err, ErrNotPools)
 		}
 		more, err := parseDocument(document)
 		if err != nil {
@@ -88,6 +88,7 @@ var formats = []struct {
 	{"nodegroup", func() description { return &eksReply{} }},
 	{"nodegroupName", func() description { return &eksGroup{} }},
 	{"AutoScalingGroups", func() description { return &asgReply{} }},
+	{"StackName", func() description { return &eksctlGroup{} }},
 	{"AutoScalingGroupName", func() description { return &asg{} }},
 	{"nodePools", func() description { return &gkeCluster{} }},
 	{"config", func() description { return &gkePool{} }},

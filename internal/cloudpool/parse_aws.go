@@ -52,6 +52,28 @@ func (g eksGroup) pools() ([]snapshot.CloudPool, error) {
 	return []snapshot.CloudPool{out}, err
 }
 
+// An eksctlGroup is an entry of eksctl get nodegroup, which shows no labels, taints or tags.
+type eksctlGroup struct {
+	Cluster, Name, Type, InstanceType, AutoScalingGroupName string
+	MinSize, MaxSize                                        int
+	DesiredCapacity                                         *int
+}
+
+func (g eksctlGroup) pools() ([]snapshot.CloudPool, error) {
+	out := snapshot.CloudPool{
+		Kind: snapshot.PoolASG, Name: g.Name, Cluster: snapshot.CloudCluster{Name: g.Cluster}, Groups: known(strings.Split(g.AutoScalingGroupName, ",")...),
+		Min: g.MinSize, Max: g.MaxSize, Count: g.DesiredCapacity,
+	}
+	// A group whose types are in a launch template has a dash.
+	if g.InstanceType != "-" {
+		out.MachineTypes = known(strings.Split(g.InstanceType, ",")...)
+	}
+	if g.Type == "managed" {
+		out.Kind, out.Autoscaled = snapshot.PoolEKS, true
+	}
+	return []snapshot.CloudPool{out}, nil
+}
+
 // regionOf reads arn:PARTITION:SERVICE:REGION:….
 func regionOf(arn string) string {
 	if parts := strings.Split(arn, ":"); len(parts) > 3 {

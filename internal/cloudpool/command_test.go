@@ -1,0 +1,162 @@
+package cloudpool_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"example.com/why-pending/internal/change"
+	"example.com/why-pending/internal/cloudpool"
+	"example.com/why-pending/internal/snapshot"
+	"example.com/why-pending/internal/testcluster"
+)
+
+// The name, labels and provider ID of a node in pool apps.
+var (
+	aksNode = [3]string{
+		"aks-apps-1-vmss000000", "kubernetes.azure.com/agentpool: apps, kubernetes.azure.com/cluster: MC_rg_prod_uksouth, topology.kubernetes.io/region: uksouth, topology.kubernetes.io/zone: uksouth-2",
+		"azure:///subscriptions/sub/resourceGroups/mc_rg/providers/Microsoft.Compute/virtualMachineScaleSets/aks-apps-1-vmss/virtualMachines/0",
+	}
+	eksNode = [3]string{"ip-10-0-0-1", "eks.amazonaws.com/nodegroup: apps, alpha.eksctl.io/cluster-name: prod, topology.kubernetes.io/region: eu-west-1", "aws:///eu-west-1a/i-1"}
+	asgNode = [3]string{"ip-10-0-0-1", "topology.kubernetes.io/region: eu-west-1", "aws:///eu-west-1a/i-1"}
+	gkeNode = [3]string{"gke-prod-apps-0a1b2c3d-x7k2", "cloud.google.com/gke-nodepool: apps, topology.kubernetes.io/zone: us-east1-b", "gce://acme/us-east1-b/gke-prod-apps-0a1b2c3d-x7k2"}
+)
+
+func poolOf(t *testing.T, node [3]string) (*snapshot.Snapshot, *cloudpool.Pool) {
+	t.Helper()
+	s := testcluster.Load(t, fmt.Sprintf(`{apiVersion: v1, kind: Node, metadata: {name: %s, labels: {team: shop, %s}},
+  spec: {providerID: %q, taints: [{key: team, value: shop, effect: NoSchedule}, {key: node.kubernetes.io/unschedulable, effect: NoSchedule}]}}`, node[0], node[1], node[2]))
+	nodes := s.Nodes.All()
+	return s, cloudpool.Named(s, cloudpool.KindOf(nodes[0]), "apps", "workers", nodes)
+}
+
+func script(t *testing.T, s *snapshot.Snapshot, c change.Change) (*snapshot.Snapshot, [2]string) {
+	t.Helper()
+	plan, err := change.Apply(s, c)
+	if err != nil {
+		t.Fatal(err)
+	}
+	got, err := plan.Script(nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return plan.World, [2]string{got.Command, got.Undo}
+}
+
+func TestCommands(t *testing.T) {
+	const (
+		az     = " --resource-group rg --subscription sub --cluster-name prod --name "
+		gcloud = " --location us-east1-b --project acme --async --quiet"
+		eks    = "aws eks update-nodegroup-config --cluster-name prod --nodegroup-name apps --scaling-config "
+		asg    = "aws autoscaling update-auto-scaling-group --auto-scaling-group-name workers --region eu-west-1 "
+		tag    = " --tags ResourceId=workers,ResourceType=auto-scaling-group,Key=k8s.io/cluster-autoscaler/node-template/label/class"
+	)
+	raise := func(p *cloudpool.Pool) change.Change {
+		return p.SetLimits(cloudpool.Limits{Min: 1, Max: 3}, cloudpool.Limits{Min: 1, Max: 5}, "")
+	}
+	add := func(p *cloudpool.Pool) change.Change { return p.Add(cloudpool.Sibling{MachineType: "big", Max: 2}, "") }
+	grow := func(p *cloudpool.Pool) change.Change { return p.Grow(2, "") }
+	autoscale := func(p *cloudpool.Pool) change.Change { return p.Autoscale(1, 2, "") }
+	describe := func(p *cloudpool.Pool) change.Change {
+		return p.DescribeNodes(map[string]string{"label/class": "big"}, "Tag it", "")
+	}
+	tests := []struct {
+		name     string
+		node     [3]string
+		change   func(*cloudpool.Pool) change.Change
+		do, undo string
+	}{
+		{
+			"raise on AKS", aksNode, raise,
+			"az aks nodepool update" + az + "apps --no-wait --update-cluster-autoscaler --min-count 1 --max-count 5",
+			"az aks nodepool update" + az + "apps --no-wait --update-cluster-autoscaler --min-count 1 --max-count 3",
+		},
+		{"raise on EKS", eksNode, raise, eks + "minSize=1,maxSize=5 --region eu-west-1", eks + "minSize=1,maxSize=3 --region eu-west-1"},
+		{"raise an Auto Scaling group", asgNode, raise, asg + "--min-size 1 --max-size 5", asg + "--min-size 1 --max-size 3"},
+		{
+			"raise on GKE", gkeNode, raise,
+			"gcloud container node-pools update apps --cluster prod" + gcloud + " --enable-autoscaling --min-nodes 1 --max-nodes 5",
+			"gcloud container node-pools update apps --cluster prod" + gcloud + " --enable-autoscaling --min-nodes 1 --max-nodes 3",
+		},
+		{
+			"add on AKS keeps people's labels and taints", aksNode, add,
+			"az aks nodepool add" + az + "apps2 --no-wait --node-vm-size big --enable-cluster-autoscaler --node-count 0 --min-count 0 --max-count 2 --zones 2 --labels team=shop --node-taints team=shop:NoSchedule",
+			"az aks nodepool delete" + az + "apps2 --no-wait",
+		},
+		{
+			"add on EKS", eksNode, add,
+			"eksctl create nodegroup --cluster prod --name apps-2 --region eu-west-1 --node-type big --nodes 1 --nodes-min 0 --nodes-max 2 --node-labels team=shop",
+			"eksctl delete nodegroup --cluster prod --name apps-2 --region eu-west-1",
+		},
+		{"add has no command without the cluster's name", asgNode, add, "", ""},
+		{"grow on AKS", aksNode, grow, "az aks nodepool scale" + az + "apps --no-wait --node-count 3", "az aks nodepool scale" + az + "apps --no-wait --node-count 1"},
+		{
+			"grow on GKE", gkeNode, grow,
+			"gcloud container clusters resize prod --node-pool apps --num-nodes 3" + gcloud, "gcloud container clusters resize prod --node-pool apps --num-nodes 1" + gcloud,
+		},
+		{
+			"autoscale on AKS", aksNode, autoscale,
+			"az aks nodepool update" + az + "apps --no-wait --enable-cluster-autoscaler --min-count 1 --max-count 3",
+			"az aks nodepool update" + az + "apps --no-wait --disable-cluster-autoscaler",
+		},
+		{"autoscale on EKS takes a person", eksNode, autoscale, "", ""},
+		{
+			"tag a template on AWS", eksNode, describe,
+			"aws autoscaling create-or-update-tags" + tag + ",Value=big,PropagateAtLaunch=false --region eu-west-1", "aws autoscaling delete-tags" + tag + " --region eu-west-1",
+		},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			s, p := poolOf(t, tt.node)
+			if _, got := script(t, s, tt.change(p)); got != [2]string{tt.do, tt.undo} {
+				t.Errorf("command and undo (-want +got):\n%s", cmp.Diff([2]string{tt.do, tt.undo}, got))
+			}
+		})
+	}
+}
+
+func TestAmbiguousNamesGiveNoCommand(t *testing.T) {
+	node := aksNode
+	node[1] = strings.Replace(node[1], "MC_rg_", "MC_my_rg_", 1)
+	s, p := poolOf(t, node)
+	c := p.Grow(1, "")
+	if world, got := script(t, s, c); got[0] != "" || !strings.Contains(c.Summary, "az aks nodepool scale") || len(world.Simulated()) != 1 {
+		t.Errorf("got command %q, summary %q and %d new nodes; want no command, its name in the summary and one node", got[0], c.Summary, len(world.Simulated()))
+	}
+}
+
+func TestCommandsThatRead(t *testing.T) {
+	tests := []struct {
+		node               [3]string
+		describe, activity string
+	}{
+		{aksNode, "az aks show --resource-group rg --subscription sub --name prod --output json", "az monitor activity-log list --resource-group mc_rg --subscription sub --status Failed --offset 2h"},
+		{
+			eksNode, "aws eks describe-nodegroup --cluster-name prod --nodegroup-name apps --output json --region eu-west-1",
+			"aws autoscaling describe-scaling-activities --auto-scaling-group-name workers --max-items 5 --region eu-west-1",
+		},
+		{gkeNode, "gcloud container clusters describe prod --location us-east1-b --project acme --format json", ""},
+	}
+	for _, tt := range tests {
+		if _, p := poolOf(t, tt.node); p.DescribeCommand() != tt.describe || p.ActivityCommand() != tt.activity {
+			t.Errorf("%s: got %q and %q, want %q and %q", tt.node[0], p.DescribeCommand(), p.ActivityCommand(), tt.describe, tt.activity)
+		}
+	}
+}
+
+func TestFromKubeconfig(t *testing.T) {
+	tests := map[string]snapshot.CloudCluster{
+		"gke_acme_us-east1_prod":                          {Name: "prod", Account: "acme", Location: "us-east1"},
+		"arn:aws:eks:eu-west-1:111122223333:cluster/prod": {Name: "prod", Location: "eu-west-1"},
+		"prod.eu-west-1.eksctl.io":                        {Name: "prod", Location: "eu-west-1"},
+		"kind-prod":                                       {},
+	}
+	for name, want := range tests {
+		got, ok := cloudpool.FromKubeconfig(name)
+		if diff := cmp.Diff(want, got.Cluster); diff != "" || ok != (want.Name != "") {
+			t.Errorf("%s: ok is %t (-want +got):\n%s", name, ok, diff)
+		}
+	}
+}
