@@ -141,10 +141,12 @@ func (sim *Sim) grow(pod *snapshot.Pod, check *fit.Check, alike int) *snapshot.N
 	var chosen pool.Pool
 	var best pool.Admission
 	for _, p := range sim.Fleet.Pools {
-		if p.Info().Autoscaler == "" || chosen != nil && p.Info().Weight <= chosen.Info().Weight {
+		heavier := chosen == nil || p.Info().Weight > chosen.Info().Weight
+		if p.Info().Autoscaler == "" || !heavier && best.Concessions == 0 {
 			continue
 		}
-		if a := p.Admit(sim.World, pool.Request{Pod: pod, Check: check, Alike: alike, Quick: true}); a.Works() {
+		a := p.Admit(sim.World, pool.Request{Pod: pod, Check: check, Alike: alike, Quick: true})
+		if a.Works() && (chosen == nil || a.Concessions < best.Concessions || a.Concessions == best.Concessions && heavier) {
 			chosen, best = p, a
 		}
 	}
