@@ -12,7 +12,7 @@ var wrapping = regexp.MustCompile(`\(combined from similar events\): |^Error(?: 
 	`(?i:create) Pod \S+ in StatefulSet \S+ failed error: |Failed to create pod sandbox: |failed to set ?up network for sandbox "\w*": |` +
 	`failed to set up sandbox container "\w*" network for pod "[^"]*": |networkPlugin cni failed to set up pod "[^"]*" network: |` +
 	`(?:Back-off pulling|Failed to pull|failed to pull and unpack) image "[^"]*": |ErrImagePull: |failed to resolve reference "[^"]*": |` +
-	` If volume creation is delayed.*`)
+	` If volume creation is delayed.*|%w: `)
 
 // gist returns a message on one line, without its wrapping.
 func gist(message string) string {

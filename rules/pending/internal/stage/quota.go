@@ -218,7 +218,7 @@ func (a *admission) unstated(q *corev1.ResourceQuota, told *complaint) *draft {
 	list := words.List(resourceNames(keys), 4)
 	d := found(rules.QuotaExceeded, certainIf(sure), "quota "+q.Name+" needs "+list,
 		"ResourceQuota %s refuses %s: it counts %s, so every container must set %s.", q.Name, a.pods(), list, words.Pick(len(keys), "it", "them")).
-		about(snapshot.RefOf(a.w)).quote(a.s, told.source()).note("The quota is not used up, so raising it will not help.")
+		about(snapshot.RefOf(a.w)).cite(q, "counts %s", list).quote(a.s, told.source()).note("The quota is not used up, so raising it will not help.")
 	if trial := a.w.Template.Object(); stateFromRequests(&trial.Spec, keys) {
 		d.offer(change.Change{
 			Summary:  fmt.Sprintf("Set %s in %s, equal to the requests", list, title(a.w)),
