@@ -2,7 +2,6 @@ package tools
 
 import (
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -55,12 +54,7 @@ func Kubernetes(version Version) (Programs, error) {
 		if programs.complete() {
 			return nil
 		}
-		if err := os.RemoveAll(dir); err != nil { // micromamba refuses what an interrupted install left.
-			return err
-		}
-		_, err := output(exec.Command("micromamba", "create", "--yes", "--prefix", dir, "--override-channels", "--channel", "conda-forge",
-			"kubernetes-server="+release, "kubernetes-client="+release, "etcd"))
-		return err
+		return install(dir, "kubernetes-server="+release, "kubernetes-client="+release, "etcd")
 	})
 	if err != nil {
 		return Programs{}, fmt.Errorf("etcd and Kubernetes %s are not on PATH, and installing them failed: %w", version, err)

@@ -62,3 +62,13 @@ func output(cmd *exec.Cmd) ([]byte, error) {
 	}
 	return out, nil
 }
+
+// install puts packages of conda-forge in dir, in place of whatever is there.
+func install(dir string, packages ...string) error {
+	if err := os.RemoveAll(dir); err != nil { // micromamba refuses what an interrupted install left.
+		return err
+	}
+	args := []string{"create", "--yes", "--prefix", dir, "--override-channels", "--channel", "conda-forge"}
+	_, err := output(exec.Command("micromamba", append(args, packages...)...))
+	return err
+}
