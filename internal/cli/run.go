@@ -20,17 +20,11 @@ func (o *options) Run(ctx context.Context) (rules.Verdict, error) {
 	}
 	answer, err := o.answer(ctx)
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		err = fmt.Errorf("no answer within --timeout %s", o.timeout)
-	}
-	if err == nil && o.save != "" {
-		err = answer.Save(o.save)
-	}
-	switch {
-	case err != nil:
+		return "", fmt.Errorf("no answer within --timeout %s", o.timeout)
+	} else if err != nil {
 		return "", err
-	case o.demo != nil:
-		o.printDemos()
 	}
+	o.printDemos()
 	if answer.Recent != nil {
 		return rules.OK, nil
 	}
@@ -53,11 +47,22 @@ func (o *options) answer(ctx context.Context) (*explain.Answer, error) {
 		return o.follow(ctx, cluster, progress)
 	}
 	answer, err := cluster.Ask(ctx, o.questionFor(cluster))
+	if err == nil {
+		err = o.keep(answer)
+	}
 	if err != nil {
 		return nil, err
 	}
 	progress.stop()
 	return answer, render.Write(o.Out, answer, o.style)
+}
+
+// keep does what --save asks. It comes before printing, which a closed pipe would end.
+func (o *options) keep(a *explain.Answer) error {
+	if o.save == "" {
+		return nil
+	}
+	return a.Save(o.save)
 }
 
 func (o *options) openCluster(ctx context.Context) (*explain.Cluster, error) {
@@ -90,6 +95,9 @@ func (o *options) follow(ctx context.Context, cluster *explain.Cluster, progress
 	var last *explain.Answer
 	err := cluster.Watch(ctx, o.question, func(a *explain.Answer) error {
 		progress.stop()
+		if err := o.keep(a); err != nil {
+			return err
+		}
 		last = a
 		return timeline.Add(a)
 	})

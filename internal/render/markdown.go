@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-	"time"
 	"unicode"
 
 	"example.com/why-pending/explain"
@@ -28,15 +27,15 @@ func markdown(a *explain.Answer) string {
 		d.survey(a)
 	default:
 		for i := range a.Reports {
-			d.report(&a.Reports[i], a.Time)
+			d.report(&a.Reports[i], a)
 		}
 		d.missing(a.Missing)
 	}
 	return strings.TrimSuffix(d.String(), "\n")
 }
 
-func (d *document) report(r *rules.Report, now time.Time) {
-	h := headlineOf(r, now)
+func (d *document) report(r *rules.Report, a *explain.Answer) {
+	h, now := headlineOf(r, a), a.Time
 	d.heading(2, h.before+h.name+h.claim+h.when)
 	d.paragraph("", r.Cause.Summary)
 	d.bullets("", mapped(r.Cause.Evidence, func(e rules.Evidence) string { return objectName(e.Source, r.Subject.Namespace) + ": " + e.Fact }))

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"example.com/why-pending/explain"
 	"example.com/why-pending/internal/words"
 	"example.com/why-pending/rules"
 )
@@ -67,10 +68,16 @@ type headline struct {
 	when, id string
 }
 
-func headlineOf(r *rules.Report, now time.Time) headline {
-	h := headline{name: nameOf(r.Subject), when: whenOf(r, now)}
+func headlineOf(r *rules.Report, a *explain.Answer) headline {
+	h := headline{name: nameOf(r.Subject), when: whenOf(r, a.Time)}
+	whatIf := len(a.Question.WhatIf) > 0
 	is, title := " is ", titleOf(r.Cause.ID)
-	if r.Cause.Confidence == rules.Likely {
+	switch likely := r.Cause.Confidence == rules.Likely; {
+	case whatIf && likely:
+		is = " would likely be "
+	case whatIf:
+		is = " would be "
+	case likely:
 		is = " is likely "
 	}
 	switch r.Verdict {
@@ -84,11 +91,18 @@ func headlineOf(r *rules.Report, now time.Time) headline {
 		h.claim = is + "waiting for " + title
 	case rules.OK:
 		h.claim = is + title
+		if aboutNode(r) && r.Node == nil {
+			h.claim = " is gone"
+		} else if whatIf && !aboutNode(r) {
+			h.claim = strings.TrimSuffix(is, "be ") + "run"
+		}
 		return h
 	default:
 		h.claim = " is not running, and the cause is unknown"
 		if aboutNode(r) {
 			h.claim = " stays, and the cause is unknown"
+		} else if whatIf {
+			h.claim = " may or may not run: the answer is unknown"
 		}
 		return h
 	}

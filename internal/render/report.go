@@ -4,15 +4,16 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"time"
 
+	"example.com/why-pending/explain"
 	"example.com/why-pending/internal/words"
 	"example.com/why-pending/rules"
 )
 
 // report draws one report in full: cause, evidence, chain, fixes, and what was not known.
-func (p *page) report(r *rules.Report, now time.Time) {
-	p.headline("", r, now)
+func (p *page) report(r *rules.Report, a *explain.Answer) {
+	now := a.Time
+	p.headline("", r, a)
 	p.gap()
 	p.finding(2, r.Cause, r.Subject.Namespace)
 	if !r.Due.IsZero() && r.Due.After(now) && !strings.Contains(r.Cause.Summary, words.Time(r.Due, now)) {
@@ -37,8 +38,8 @@ func (p *page) report(r *rules.Report, now time.Time) {
 }
 
 // headline adds a report's first line, after a prefix of our own. The cause always fits: the name gives way.
-func (p *page) headline(prefix string, r *rules.Report, now time.Time) {
-	h := headlineOf(r, now)
+func (p *page) headline(prefix string, r *rules.Report, a *explain.Answer) {
+	h := headlineOf(r, a)
 	name, claim, id := p.clean(h.name), clip(p.clean(h.claim), screenColumns*2/3), p.clean(h.id)
 	room := screenColumns - columnsOf(prefix+h.before+claim)
 	if columnsOf(name+h.when+id) > room {

@@ -3,7 +3,6 @@ package render
 import (
 	"slices"
 	"strings"
-	"time"
 
 	"example.com/why-pending/explain"
 	"example.com/why-pending/internal/words"
@@ -43,7 +42,7 @@ func reportsText(a *explain.Answer, style Style, room int) *page {
 		p, fits := fit(style, room, cuts, func(p *page) {
 			for i := range a.Reports {
 				p.gap()
-				p.report(&a.Reports[i], a.Time)
+				p.report(&a.Reports[i], a)
 			}
 			p.unknowns(a.Missing, nil)
 		})
@@ -68,7 +67,7 @@ var listCuts = slices.Concat(
 func (p *page) list(a *explain.Answer) {
 	shown := a.Reports[:min(len(a.Reports), p.reports)]
 	for i := range shown {
-		p.brief("", &shown[i], a.Time)
+		p.brief("", &shown[i], a)
 		if p.fixes > 0 {
 			p.gap()
 		}
@@ -84,8 +83,8 @@ func (p *page) list(a *explain.Answer) {
 	p.left = nil
 }
 
-func (p *page) brief(prefix string, r *rules.Report, now time.Time) {
-	p.headline(prefix, r, now)
+func (p *page) brief(prefix string, r *rules.Report, a *explain.Answer) {
+	p.headline(prefix, r, a)
 	p.say(2, r.Cause.Summary)
 	if p.fixes > 0 && len(r.Fixes) > 0 {
 		f := r.Fixes[0]

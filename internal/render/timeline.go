@@ -47,7 +47,7 @@ func (p *page) news(a *explain.Answer, changed []rules.Report, last *explain.Ans
 		if slices.ContainsFunc(last.Reports, func(old rules.Report) bool { return old.Subject == r.Subject && old.Cause.ID == r.Cause.ID }) {
 			r.Fixes = nil
 		}
-		p.brief(clock, &r, a.Time)
+		p.brief(clock, &r, a)
 	}
 	if len(changed) == 0 {
 		p.hang(0, clock, len(clock), len(clock), remaining(a), p.paragraphLines)

@@ -1,0 +1,279 @@
+package render
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/russross/blackfriday/v2"
+	"pgregory.net/rapid"
+	"sigs.k8s.io/yaml"
+
+	"example.com/why-pending/explain"
+	"example.com/why-pending/rules"
+)
+
+var noon = time.Date(2026, 6, 1, 12, 0, 0, 0, time.UTC)
+
+func printed(t rapid.TB, a *explain.Answer, style Style) string {
+	t.Helper()
+	var out bytes.Buffer
+	if err := Write(&out, a, style); err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
+}
+
+// fill sets every string under v to text, and gives every list n items.
+func fill(v reflect.Value, text string, n int) {
+	switch v.Kind() {
+	case reflect.String:
+		if v.Type() == reflect.TypeFor[string]() {
+			v.SetString(text)
+		}
+	case reflect.Pointer:
+		v.Set(reflect.New(v.Type().Elem()))
+		fill(v.Elem(), text, n)
+	case reflect.Slice:
+		v.Set(reflect.MakeSlice(v.Type(), n, n))
+		for i := range n {
+			fill(v.Index(i), text, n)
+		}
+	case reflect.Struct:
+		for field, value := range v.Fields() {
+			if field.IsExported() {
+				fill(value, text, n)
+			}
+		}
+	}
+}
+
+// answers returns an answer of each layout, with text in every field and n items in every list.
+func answers(text string, n, reports int) map[string]*explain.Answer {
+	var parts struct {
+		Report  rules.Report
+		Recent  rules.Recent
+		Holders []rules.Holder
+		Missing []rules.Missing
+	}
+	fill(reflect.ValueOf(&parts).Elem(), text, n)
+	r := &parts.Report
+	r.Verdict, r.Cause.ID, r.Cause.Confidence, r.Since, r.Due = rules.Blocked, rules.PDBBlocks, rules.Likely, noon.Add(-time.Hour), noon.Add(time.Hour)
+	many := make([]rules.Report, reports)
+	for i := range many {
+		many[i] = *r
+	}
+	base := explain.Answer{Time: noon, Verdict: rules.Blocked, Missing: parts.Missing, Reports: many}
+	none, survey, recent := base, base, base
+	none.Reports, none.Summary = nil, text
+	survey.Survey, survey.Holders = true, parts.Holders
+	recent.Recent, recent.Question.Names = &parts.Recent, []string{text}
+	return map[string]*explain.Answer{"reports": &base, "none": &none, "survey": &survey, "recent": &recent}
+}
+
+func TestAnyAnswerFitsTheScreen(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		word := rapid.SampledFrom([]string{"x", "word ", "界", "\x1b", "Pod/shop/a-name-"}).Draw(t, "word")
+		text := strings.Repeat(word, rapid.SampledFrom([]int{0, 1, 8, 30, 150}).Draw(t, "length"))
+		n, reports := rapid.IntRange(0, 9).Draw(t, "items"), rapid.SampledFrom([]int{1, 2, 30, 500}).Draw(t, "reports")
+		style := Style{Format: Text, ASCII: rapid.Bool().Draw(t, "ascii")}
+		for name, a := range answers(text, n, reports) {
+			out := printed(t, a, style)
+			if lines := strings.Count(out, "\n"); lines > screenLines {
+				t.Fatalf("%s: %d lines:\n%s", name, lines, out)
+			}
+			for line := range strings.SplitSeq(out, "\n") {
+				if columnsOf(line) > screenColumns && line != "    "+strings.TrimRight(Escape(text), " ") {
+					t.Fatalf("%s: %d columns: %s", name, columnsOf(line), line)
+				}
+			}
+		}
+	})
+}
+
+var hostile = []string{
+	"a\x1b[2Jb\x1b]0;title\a", "a\rb\nFix\n  rm", "a\u009b2J\x7f\x00", "a\u202eb\u2028\U000e0041", "yes", "1e3", "- a: b # c",
+	"```\n# out\n```", "`a` *b* _c_ ~~d~~ | e | f", "<img src=x> &lt; ![a](b) [c](d)", "# a", "1. a", "---", "> a", "    a", `a\`, `\| b \*c*`,
+}
+
+func TestTextStaysText(t *testing.T) {
+	for _, text := range append(hostile, "a\xffb\x9b") {
+		for name, a := range answers(text, 2, 1) {
+			for _, format := range Formats() {
+				var timeline bytes.Buffer
+				line := Timeline{To: &timeline, Style: Style{Format: format}}
+				for _, next := range []*explain.Answer{{}, a} {
+					if err := line.Add(next); err != nil {
+						t.Fatal(err)
+					}
+				}
+				out := printed(t, a, Style{Format: format}) + timeline.String()
+				raw := strings.ContainsFunc(out, func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) })
+				if raw || !utf8.ValidString(out) || strings.Contains(out, "b\nFix") {
+					t.Errorf("%q reaches the terminal raw in %s as %s:\n%q", text, name, format, out)
+				}
+			}
+		}
+	}
+}
+
+func TestDataKeepsEveryCharacter(t *testing.T) {
+	for _, text := range hostile {
+		a := &explain.Answer{Summary: text}
+		var fromJSON, fromYAML explain.Answer
+		if err := json.Unmarshal([]byte(printed(t, a, Style{Format: JSON})), &fromJSON); err != nil || fromJSON.Summary != text {
+			t.Errorf("JSON gives %q for %q (%v)", fromJSON.Summary, text, err)
+		}
+		if err := yaml.Unmarshal([]byte(printed(t, a, Style{Format: YAML})), &fromYAML); err != nil || fromYAML.Summary != text {
+			t.Errorf("YAML gives %q for %q (%v)", fromYAML.Summary, text, err)
+		}
+	}
+}
+
+// outline lists the elements that a parser finds in a document, less the text.
+func outline(document string) []string {
+	var elements []string
+	root := blackfriday.New(blackfriday.WithExtensions(blackfriday.CommonExtensions)).Parse([]byte(document))
+	root.Walk(func(n *blackfriday.Node, entering bool) blackfriday.WalkStatus {
+		if entering && n.Type != blackfriday.Text {
+			elements = append(elements, n.Type.String())
+		}
+		return blackfriday.GoToNext
+	})
+	return elements
+}
+
+func TestMarkdownCannotBeBrokenOutOf(t *testing.T) {
+	harmless := answers("word", 2, 1)
+	for _, text := range hostile {
+		for name, a := range answers(text, 2, 1) {
+			if diff := cmp.Diff(outline(markdown(harmless[name])), outline(markdown(a))); diff != "" {
+				t.Errorf("%q changes the structure of %s:\n%s", text, name, diff)
+			}
+		}
+	}
+}
+
+func TestStyles(t *testing.T) {
+	a := answers("naïve → “x”", 1, 1)["reports"]
+	a.Reports[0].Chain[0].Result = rules.StepBlocked
+	plain, coloured := printed(t, a, Style{Format: Text}), printed(t, a, Style{Format: Text, Color: true})
+	if stripped := regexp.MustCompile("\x1b\\[[0-9;]*m").ReplaceAllString(coloured, ""); coloured == plain || stripped != plain {
+		t.Errorf("colour should add only colour:\n%s", cmp.Diff(plain, stripped))
+	}
+	ascii := printed(t, a, Style{Format: Text, ASCII: true})
+	if !strings.Contains(plain, "✗ ") || !strings.Contains(ascii, `  x na\u00efve`) {
+		t.Errorf("marks:\n%s\n%s", plain, ascii)
+	}
+	for line := range strings.Lines(ascii) {
+		if len(line) != utf8.RuneCountInString(line) && line != "    naïve → “x”\n" { // a command must run as printed
+			t.Errorf("not ASCII: %s", line)
+		}
+	}
+}
+
+func report(kind, name string, id rules.ID) rules.Report {
+	r := rules.Report{
+		Subject: rules.Subject{Kind: kind, Name: name}, Verdict: id.Verdict(),
+		Cause: rules.Finding{ID: id, Summary: "Why.", Confidence: rules.Certain},
+	}
+	if kind == "Node" {
+		r.Node = &rules.Node{Pool: "apps", Requested: new(0.25)}
+	} else {
+		r.Subject.Namespace = "shop"
+	}
+	return r
+}
+
+func TestHeadlines(t *testing.T) {
+	for _, tt := range []struct {
+		report         rules.Report
+		likely, whatIf bool
+		want           string
+	}{
+		{report: report("Pod", "a", rules.ZoneAntiAffinity), want: "shop/a is blocked by zone anti-affinity"},
+		{report: report("Pod", "a", rules.NodeCordoned), likely: true, want: "shop/a is likely blocked by cordoned nodes [node-cordoned]"},
+		{report: report("Deployment", "a", rules.ZoneAntiAffinity), whatIf: true, want: "Deployment shop/a would be blocked by zone anti-affinity"},
+		{report: report("Deployment", "a", rules.NotPending), whatIf: true, likely: true, want: "Deployment shop/a would likely run"},
+		{report: report("Pod", "a", rules.Unknown), want: "shop/a is not running, and the cause is unknown"},
+		{report: report("Node", "n", rules.NotManaged), want: "Removal of n is blocked: no autoscaler manages it [not-managed]"},
+		{
+			report: report("Pod", strings.Repeat("a", 200)+"z", rules.ZoneAntiAffinity),
+			want:   "shop/" + strings.Repeat("a", 27) + "..." + strings.Repeat("a", 30) + "z is blocked by zone anti-affinity",
+		},
+	} {
+		a := &explain.Answer{Reports: []rules.Report{tt.report}}
+		if tt.likely {
+			a.Reports[0].Cause.Confidence = rules.Likely
+		}
+		if tt.whatIf {
+			a.Question.WhatIf = make([]explain.Input, 1)
+		}
+		if got, _, _ := strings.Cut(printed(t, a, Style{Format: Text}), "\n"); got != tt.want {
+			t.Errorf("got  %s\nwant %s", got, tt.want)
+		}
+	}
+}
+
+func TestSurvey(t *testing.T) {
+	a := &explain.Answer{Survey: true, Verdict: rules.Blocked, Holders: []rules.Holder{
+		{ID: rules.PDBBlocks, Object: "PodDisruptionBudget/shop/web", Nodes: []string{"a", "b"}, Alone: 1, Cores: 8, MemoryGiB: 32, MonthlyUSD: 280},
+	}}
+	a.Reports = append(a.Reports, report("Node", "a", rules.PDBBlocks), report("Node", "b", rules.PDBBlocks), report("Node", "c", rules.Cooldown))
+	for i := range 4997 {
+		a.Reports = append(a.Reports, report("Node", fmt.Sprint("busy-", i), rules.UtilizationHigh))
+	}
+	const want = `2 of 5000 nodes are blocked from removal by PodDisruptionBudget shop/web
+
+  NODE  POOL  REQ  VERDICT  CAUSE
+  a     apps  25%  blocked  pdb-blocks
+  b     apps  25%  blocked  pdb-blocks
+  c     apps  25%  waiting  cooldown
+  4997 nodes are simply busy.
+
+What holds them
+  NODES  CORES  GIB  A MONTH  BLOCKER
+  2      8      32   $280     pdb-blocks: PodDisruptionBudget shop/web (1 also held otherwise)
+
+Name a node for its evidence and a fix.
+`
+	if diff := cmp.Diff(want, printed(t, a, Style{Format: Text})); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+	if rows := strings.Count(printed(t, a, Style{Format: Wide}), " apps "); rows != 5000 {
+		t.Errorf("the wide view has %d rows", rows)
+	}
+}
+
+func TestTimeline(t *testing.T) {
+	follow := func(format Format) string {
+		var out bytes.Buffer
+		line := Timeline{To: &out, Style: Style{Format: format}}
+		for i, id := range []rules.ID{rules.ZoneAntiAffinity, rules.Starting, rules.NotPending} {
+			reports := []rules.Report{report("Pod", "a", id), report("Pod", "b", rules.NotPending)}
+			if err := line.Add(&explain.Answer{Time: noon.Add(time.Duration(i) * time.Minute), Reports: reports}); err != nil {
+				t.Fatal(err)
+			}
+		}
+		return out.String()
+	}
+	text := follow(Text)
+	if !regexp.MustCompile(`(?s)^shop/a is blocked.*\n12:01:00  shop/a is waiting.*\n12:02:00  shop/a is not Pending`).MatchString(text) || strings.Count(text, "shop/b") != 1 {
+		t.Errorf("text:\n%s", text)
+	}
+	lines := strings.Split(strings.TrimSpace(follow(JSON)), "\n")
+	if len(lines) != 3 || !json.Valid([]byte(lines[1])) {
+		t.Errorf("JSON is not a document a line: %q", lines)
+	}
+	if separators := strings.Count(follow(YAML), "\n---\n"); separators != 2 {
+		t.Errorf("YAML has %d separators", separators)
+	}
+}
