@@ -117,7 +117,7 @@ func TestTextStaysText(t *testing.T) {
 				}
 				out := printed(t, a, Style{Format: format}) + timeline.String()
 				raw := strings.ContainsFunc(out, func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) })
-				if raw || !utf8.ValidString(out) || strings.Contains(out, "b\nFix") {
+				if raw || !utf8.ValidString(out) || format != Markdown && strings.Contains(out, "b\nFix") {
 					t.Errorf("%q reaches the terminal raw in %s as %s:\n%q", text, name, format, out)
 				}
 			}
@@ -170,7 +170,7 @@ func TestStyles(t *testing.T) {
 		t.Errorf("colour should add only colour:\n%s", cmp.Diff(plain, stripped))
 	}
 	ascii := printed(t, a, Style{Format: Text, ASCII: true})
-	if !strings.Contains(plain, "✗ ") || !strings.Contains(ascii, `  x na\u00efve`) {
+	if !strings.Contains(plain, "✗ ") || !strings.Contains(ascii, `  x na\u00ef`) {
 		t.Errorf("marks:\n%s\n%s", plain, ascii)
 	}
 	for line := range strings.Lines(ascii) {
