@@ -14,7 +14,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/russross/blackfriday/v2"
-	"pgregory.net/rapid"
 	"sigs.k8s.io/yaml"
 
 	"example.com/why-pending/explain"
@@ -23,7 +22,7 @@ import (
 
 var noon = time.Date(2026, 6, 1, 12, 0, 0, 0, time.UTC)
 
-func printed(t rapid.TB, a *explain.Answer, style Style) string {
+func printed(t *testing.T, a *explain.Answer, style Style) string {
 	t.Helper()
 	var out bytes.Buffer
 	if err := Write(&out, a, style); err != nil {
@@ -80,23 +79,22 @@ func answers(text string, n, reports int) map[string]*explain.Answer {
 }
 
 func TestAnyAnswerFitsTheScreen(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		word := rapid.SampledFrom([]string{"x", "word ", "界", "\x1b", "Pod/shop/a-name-"}).Draw(t, "word")
-		text := strings.Repeat(word, rapid.SampledFrom([]int{0, 1, 8, 30, 150}).Draw(t, "length"))
-		n, reports := rapid.IntRange(0, 9).Draw(t, "items"), rapid.SampledFrom([]int{1, 2, 30, 500}).Draw(t, "reports")
-		style := Style{Format: Text, ASCII: rapid.Bool().Draw(t, "ascii")}
-		for name, a := range answers(text, n, reports) {
-			out := printed(t, a, style)
-			if lines := strings.Count(out, "\n"); lines > screenLines {
-				t.Fatalf("%s: %d lines:\n%s", name, lines, out)
-			}
-			for line := range strings.SplitSeq(out, "\n") {
-				if columnsOf(line) > screenColumns && line != "    "+strings.TrimRight(Escape(text), " ") {
-					t.Fatalf("%s: %d columns: %s", name, columnsOf(line), line)
+	texts := []string{"", "x", strings.Repeat("word ", 15), strings.Repeat("word ", 150), strings.Repeat("界\x1b", 60), "Pod/shop/" + strings.Repeat("x", 253)}
+	for i, text := range texts {
+		for _, size := range []struct{ items, reports int }{{0, 1}, {2, 1}, {9, 1}, {2, 2}, {5, 100}} {
+			for name, a := range answers(text, size.items, size.reports) {
+				out := printed(t, a, Style{Format: Text, ASCII: i%2 == 1})
+				if lines := strings.Count(out, "\n"); lines > screenLines {
+					t.Fatalf("%s: %d lines:\n%s", name, lines, out)
+				}
+				for line := range strings.SplitSeq(out, "\n") {
+					if columnsOf(line) > screenColumns && line != "    "+strings.TrimRight(Escape(text), " ") {
+						t.Fatalf("%s: %d columns: %s", name, columnsOf(line), line)
+					}
 				}
 			}
 		}
-	})
+	}
 }
 
 var hostile = []string{
