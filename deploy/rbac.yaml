@@ -1,0 +1,85 @@
+# The least that kubectl why-pending and kubectl why-not-scaled-down need for full answers.
+# Nothing here allows a write, or reading a Secret. docs/access.md says how to bind the roles.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: why-pending
+rules:
+  # What can be named on the command line. Only --watch needs "watch".
+  - apiGroups: [""]
+    resources: [pods, nodes]
+    verbs: [get, list, watch]
+  - apiGroups: [apps]
+    resources: [deployments, replicasets, statefulsets, daemonsets]
+    verbs: [get, list, watch]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, list, watch]
+
+  # Admission, events, other owners and volumes.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [events, resourcequotas, limitranges, replicationcontrollers, persistentvolumeclaims, persistentvolumes]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    verbs: [get]
+  - apiGroups: [batch]
+    resources: [cronjobs]
+    verbs: [list, watch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [list, watch]
+  - apiGroups: [node.k8s.io]
+    resources: [runtimeclasses]
+    verbs: [list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses, csinodes, csidrivers, csistoragecapacities, volumeattachments]
+    verbs: [list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaims, resourceclaimtemplates, resourceslices, deviceclasses]
+    verbs: [list, watch]
+  - apiGroups: [metrics.k8s.io]
+    resources: [pods]
+    verbs: [get, list]
+
+  # The autoscalers, and who leads them.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [cluster-autoscaler-status, cluster-autoscaler-priority-expander]
+    verbs: [get]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [cluster-autoscaler, karpenter-leader-election]
+    verbs: [get]
+  - apiGroups: [karpenter.sh]
+    resources: [nodepools, nodeclaims]
+    verbs: [list, watch]
+  - apiGroups: [karpenter.k8s.aws]
+    resources: [ec2nodeclasses]
+    verbs: [list, watch]
+  - apiGroups: [karpenter.azure.com]
+    resources: [aksnodeclasses]
+    verbs: [list, watch]
+  - apiGroups: [eks.amazonaws.com]
+    resources: [nodeclasses]
+    verbs: [list, watch]
+  - apiGroups: [karpenter.kwok.sh]
+    resources: [kwoknodeclasses]
+    verbs: [list, watch]
+---
+# Bind this one with a RoleBinding in the autoscaler's namespace only: logs can hold anything.
+# Where the cloud runs the autoscaler out of sight, it is not needed.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: why-pending-logs
+rules:
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
