@@ -1,12 +1,18 @@
 // Package pending holds the rules of why-pending, and their ranking. It takes internal types, so it is not public API.
+//
+// A pod is taken through the chain in order. If it gets as far as node selection, each pool is a route to running,
+// and the cause is the worst blocker of the best route.
 package pending
 
 import (
-	"k8s.io/apimachinery/pkg/labels"
+	"cmp"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
 
 	"example.com/why-pending/internal/change"
 	"example.com/why-pending/internal/snapshot"
-	"example.com/why-pending/internal/whatif"
 	"example.com/why-pending/rules"
 )
 
@@ -20,11 +26,65 @@ type Options struct {
 	Nodes bool
 }
 
-// Diagnose says why each subject, a pod or a workload of s, is not running.
-func Diagnose(*snapshot.Snapshot, []snapshot.Object, Options) []rules.Report { return nil }
+// maxChecked is how many reports of one run have their fixes checked. A check replays a whole rollout.
+const maxChecked = 50
 
-// Waiting returns the Pending pods and the workloads that lack pods.
-func Waiting(*snapshot.Snapshot, string, labels.Selector) []snapshot.Object { return nil }
+// Diagnose says why each subject, a pod or a workload of s, is not running. Pods that share a workload and a cause share a report.
+// The reports are sorted by subject.
+func Diagnose(s *snapshot.Snapshot, subjects []snapshot.Object, opts Options) []rules.Report {
+	c := &cluster{s: s, base: s, opts: opts}
+	inquiries := c.inquiries(subjects)
+	each(inquiries, func(_ int, q *inquiry) { q.run() })
+	inquiries = merge(inquiries)
+	reports := make([]rules.Report, len(inquiries))
+	each(inquiries, func(i int, q *inquiry) { reports[i] = q.report(q.fixes(i < maxChecked)) })
+	return reports
+}
 
-// WhatIf is Diagnose with manifests laid over the cluster. With no subject, it asks about the manifests' own workloads and pods.
-func WhatIf(*whatif.Result, []snapshot.Object, Options) []rules.Report { return nil }
+// A cluster is what the inquiries of one run share.
+type cluster struct {
+	s *snapshot.Snapshot
+	// base is the real cluster, of which s may be a fork.
+	base *snapshot.Snapshot
+	// laid and manifests are set for a what-if: the cluster before its controllers react, and the objects that the manifests hold.
+	laid *snapshot.Snapshot
+	manifests []snapshot.Ref
+	opts Options
+}
+
+func each(inquiries []*inquiry, do func(int, *inquiry)) {
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, q := range inquiries {
+		group.Go(func() error { do(i, q); return nil })
+	}
+	_ = group.Wait() // no call fails
+}
+
+// merge joins the inquiries that have one owner and one cause. The pod that has waited longest speaks for the rest.
+func merge(inquiries []*inquiry) []*inquiry {
+	type key struct {
+		owner snapshot.Ref
+		cause rules.ID
+	}
+	slices.SortStableFunc(inquiries, func(a, b *inquiry) int {
+		return cmp.Or(a.since.Compare(b.since), compareRefs(a.subject, b.subject))
+	})
+	first := map[key]*inquiry{}
+	var merged []*inquiry
+	for _, q := range inquiries {
+		k := key{q.owner, q.findings[0].ID}
+		if lead := first[k]; lead != nil {
+			lead.affected = append(lead.affected, q.affected...)
+			continue
+		}
+		first[k] = q
+		merged = append(merged, q)
+	}
+	slices.SortStableFunc(merged, func(a, b *inquiry) int { return compareRefs(a.subject, b.subject) })
+	return merged
+}
+
+func compareRefs(a, b snapshot.Ref) int {
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
+}

@@ -1,0 +1,259 @@
+package pending
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"example.com/why-pending/internal/change"
+	"example.com/why-pending/internal/finding"
+	"example.com/why-pending/internal/fit"
+	"example.com/why-pending/internal/snapshot"
+	"example.com/why-pending/internal/words"
+	"example.com/why-pending/rules"
+)
+
+// domainNoun returns what a topology key's domains are called.
+func domainNoun(key string) string {
+	switch {
+	case key == corev1.LabelHostname:
+		return "node"
+	case fit.IsZoneKey(key):
+		return "zone"
+	}
+	return "domain"
+}
+
+func runsIn(key, domain string) string {
+	if key == corev1.LabelHostname {
+		return "runs on " + domain
+	}
+	return "runs in " + domain
+}
+
+func spellSelector(selector labels.Selector) string { return cmp.Or(selector.String(), "any") }
+
+func antiAffinity(b *blocker) (f finding.Finding) {
+	sites := b.sites()
+	r, _ := first(sites, func(r fit.Repelled) bool { return fit.IsZoneKey(r.Term.TopologyKey) == (b.id == rules.ZoneAntiAffinity) && !r.Theirs })
+	if r.Term == nil {
+		r, _ = first(sites, func(r fit.Repelled) bool { return fit.IsZoneKey(r.Term.TopologyKey) == (b.id == rules.ZoneAntiAffinity) })
+	}
+	key, noun := r.Term.TopologyKey, domainNoun(r.Term.TopologyKey)
+	taken := b.takenDomains(sites, key)
+	every := fmt.Sprintf("all %d %ss that it can reach have one", len(taken), noun)
+	if len(taken) < 3 {
+		every = words.Pick(len(taken), "the only "+noun+" that it can reach has one", "both "+noun+"s that it can reach have one")
+	}
+	f.Summary = fmt.Sprintf("It may not share a %s with another %s pod, and %s.", key, spellSelector(r.Term.Pods), every)
+	f.Brief, f.Object = noun+" anti-affinity", b.owner.String()
+	if r.Theirs {
+		f.Object = ownerOf(b.s, r.By).String()
+		f.Summary = fmt.Sprintf("The pods of %s let no %s pod into their %s, and %s.", ownerOf(b.s, r.By).Name, spellSelector(r.Term.Pods), key, every)
+	}
+	for _, domain := range slices.Sorted(maps.Keys(taken))[:min(len(taken), maxEvidence)] {
+		f.Evidence = append(f.Evidence, finding.Cite(taken[domain], runsIn(key, domain)))
+	}
+	var room []change.Change
+	if key == corev1.LabelHostname && !r.By.Daemon() {
+		f.Summary += b.confinement(sites)
+		room = b.addRoom()
+	}
+	if r.Theirs {
+		f.Changes = slices.Concat(room, b.escape(r), b.remedies())
+	} else {
+		f.Changes = slices.Concat(room, []change.Change{b.relax(r.Term)}, b.remedies(), b.scaleToFit())
+	}
+	return f
+}
+
+// takenDomains returns a repelling pod for each domain that the sites are in, or in which their pools could add a node.
+func (b *blocker) takenDomains(sites []*site, key string) map[string]*snapshot.Pod {
+	taken := map[string]*snapshot.Pod{}
+	note := func(r fit.Repelled) {
+		if r.Term.TopologyKey == key && taken[r.Domain] == nil {
+			taken[r.Domain] = r.By
+		}
+	}
+	for _, r := range failuresOf[fit.Repelled](sites) {
+		note(r)
+	}
+	for _, route := range b.routes {
+		if route.admission == nil || route.distance.compareTier(b.route.distance) != 0 || !fit.IsZoneKey(key) {
+			continue
+		}
+		for _, zone := range slices.Concat(route.admission.Zones, zonesOf(route.view.sites)) {
+			for _, r := range failuresOf[fit.Repelled]([]*site{{failures: b.check.InDomain(key, zone)}}) {
+				note(r)
+			}
+		}
+	}
+	return taken
+}
+
+// sameTerm reports whether a template's term is the one that a pod has, to which the API server may have added matchLabelKeys' values.
+func sameTerm(template corev1.PodAffinityTerm, pods *snapshot.Term) bool {
+	if template.TopologyKey != pods.TopologyKey || template.LabelSelector == nil || pods.LabelSelector == nil {
+		return template.TopologyKey == pods.TopologyKey && template.LabelSelector == pods.LabelSelector
+	}
+	own := template.LabelSelector.MatchExpressions
+	all := pods.LabelSelector.MatchExpressions
+	return maps.Equal(template.LabelSelector.MatchLabels, pods.LabelSelector.MatchLabels) && len(own) <= len(all) && equality.Semantic.DeepEqual(own, all[:len(own)])
+}
+
+// takeTerm removes a term from a list, and returns it as the template had it.
+func takeTerm(terms *[]corev1.PodAffinityTerm, term *snapshot.Term) (corev1.PodAffinityTerm, bool) {
+	i := slices.IndexFunc(*terms, func(t corev1.PodAffinityTerm) bool { return sameTerm(t, term) })
+	if i < 0 {
+		return corev1.PodAffinityTerm{}, false
+	}
+	taken := (*terms)[i]
+	*terms = slices.Delete(*terms, i, i+1)
+	return taken, true
+}
+
+func preferApart(term *snapshot.Term) func(*corev1.PodSpec) {
+	return func(spec *corev1.PodSpec) {
+		if spec.Affinity == nil || spec.Affinity.PodAntiAffinity == nil {
+			return
+		}
+		apart := spec.Affinity.PodAntiAffinity
+		if t, ok := takeTerm(&apart.RequiredDuringSchedulingIgnoredDuringExecution, term); ok {
+			apart.PreferredDuringSchedulingIgnoredDuringExecution = append(apart.PreferredDuringSchedulingIgnoredDuringExecution,
+				corev1.WeightedPodAffinityTerm{Weight: 100, PodAffinityTerm: t})
+		}
+	}
+}
+
+// relax returns the change that keeps the aim of the pod's own term and gives up its guarantee.
+func (b *blocker) relax(term *snapshot.Term) change.Change {
+	noun := domainNoun(term.TopologyKey)
+	spreads := slices.ContainsFunc(b.pod.Spec.TopologySpreadConstraints, func(c corev1.TopologySpreadConstraint) bool { return c.TopologyKey == term.TopologyKey })
+	if !term.Pods.Matches(labels.Set(b.pod.Labels)) || spreads || noun == "node" {
+		return b.edit("Make the anti-affinity preferred instead of required", fmt.Sprintf("It may then share a %s with a %s pod.", noun, spellSelector(term.Pods)), preferApart(term))
+	}
+	return b.edit(fmt.Sprintf("Spread across %ss instead of one per %s", noun, noun), fmt.Sprintf("A %s may then hold several replicas.", noun), func(spec *corev1.PodSpec) {
+		if spec.Affinity == nil || spec.Affinity.PodAntiAffinity == nil {
+			return
+		}
+		if t, ok := takeTerm(&spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution, term); ok {
+			spec.TopologySpreadConstraints = append(spec.TopologySpreadConstraints, corev1.TopologySpreadConstraint{
+				MaxSkew: 1, TopologyKey: t.TopologyKey, WhenUnsatisfiable: corev1.ScheduleAnyway, LabelSelector: t.LabelSelector,
+			})
+		}
+	})
+}
+
+// escape returns the ways out of another pod's term: to lose the label that it selects, or to have that pod's workload relax it.
+func (b *blocker) escape(r fit.Repelled) []change.Change {
+	other := ownerOf(b.s, r.By)
+	relax := change.Change{
+		Summary:  fmt.Sprintf("Make the anti-affinity of %s %s preferred instead of required", other.Kind, other.Name),
+		Tradeoff: fmt.Sprintf("Its pods restart, and may then share a %s with any %s pod, each other too.", domainNoun(r.Term.TopologyKey), spellSelector(r.Term.Pods)),
+		Steps:    []change.Step{change.Pods{Of: r.By, Edit: func(t *corev1.PodTemplateSpec) { preferApart(r.Term)(&t.Spec) }}},
+	}
+	if other == b.owner {
+		return nil // only old pods have the term, and the rollout has to get past them
+	}
+	requirements, _ := r.Term.Pods.Requirements()
+	for _, need := range requirements {
+		key, rest := need.Key(), maps.Clone(b.pod.Labels)
+		delete(rest, key)
+		if r.Term.Pods.Matches(labels.Set(rest)) || b.workload != nil && !snapshot.Selector(b.workload.Selector).Matches(labels.Set(rest)) {
+			continue
+		}
+		return []change.Change{{
+			Summary:  fmt.Sprintf("Remove the label %s from its pods, so that the rule of %s no longer selects them", key, other.Name),
+			Tradeoff: "Any Service, NetworkPolicy or budget that selects by that label loses them.",
+			Steps:    []change.Step{change.Pods{Of: b.pod, Edit: func(t *corev1.PodTemplateSpec) { delete(t.Labels, key) }}},
+		}, relax}
+	}
+	return []change.Change{relax}
+}
+
+func podAffinity(b *blocker) (f finding.Finding) {
+	lone, _ := first[fit.NoPeer](b.sites(), nil)
+	term := lone.Term
+	key, wanted := term.TopologyKey, spellSelector(term.Pods)
+	f.Summary = fmt.Sprintf("It must share a %s with a %s pod", key, wanted)
+	f.Brief, f.Object = "pod affinity", b.owner.String()
+	reached, beyond := b.peersOf(term)
+	switch {
+	case len(labelValues(b.nodesKnown(), key)) == 0:
+		f.Summary += ", and no node has that label."
+	case len(reached) > 0:
+		f.Summary += fmt.Sprintf(", and those run only in %ss where it cannot.", domainNoun(key))
+		if len(b.pod.Spec.Attracts) > 1 {
+			f.Notes = []string{"With several required terms, one pod has to match them all."}
+		}
+	case len(beyond) > 0:
+		namespace := beyond[0].Namespace
+		f.Summary += fmt.Sprintf(". Such pods run in namespace %s, but the term looks only in %s.", namespace, b.namespacesOf(term))
+		f.Changes = append(f.Changes, b.editAffinity("Let the term look in namespace "+namespace, "", func(a *corev1.PodAffinity) {
+			if t, ok := takeTerm(&a.RequiredDuringSchedulingIgnoredDuringExecution, term); ok {
+				t.Namespaces = append(t.Namespaces, namespace)
+				a.RequiredDuringSchedulingIgnoredDuringExecution = append(a.RequiredDuringSchedulingIgnoredDuringExecution, t)
+			}
+		}))
+	default:
+		f.Summary += fmt.Sprintf(", and none runs in %s.", b.namespacesOf(term))
+		f.Changes = append(f.Changes, change.Advice(fmt.Sprintf("Get a %s pod running first, or correct the term's labelSelector", wanted), ""))
+	}
+	peers := slices.Concat(reached, beyond)
+	for _, p := range peers[:min(len(peers), 3)] {
+		f.Evidence = append(f.Evidence, finding.Cite(p, "runs on "+p.NodeName))
+	}
+	if len(f.Evidence) == 0 {
+		f.Evidence = []rules.Evidence{finding.Cite(b.pod, "has required pod affinity to "+wanted)}
+	}
+	f.Changes = slices.Concat(f.Changes, b.remedies(), []change.Change{
+		b.editAffinity("Make the pod affinity preferred instead of required", "It may then run far from those pods, or without any.", func(a *corev1.PodAffinity) {
+			if t, ok := takeTerm(&a.RequiredDuringSchedulingIgnoredDuringExecution, term); ok {
+				a.PreferredDuringSchedulingIgnoredDuringExecution = append(a.PreferredDuringSchedulingIgnoredDuringExecution, corev1.WeightedPodAffinityTerm{Weight: 100, PodAffinityTerm: t})
+			}
+		}),
+	})
+	return f
+}
+
+func (b *blocker) editAffinity(summary, tradeoff string, edit func(*corev1.PodAffinity)) change.Change {
+	return b.edit(summary, tradeoff, func(spec *corev1.PodSpec) {
+		if spec.Affinity != nil && spec.Affinity.PodAffinity != nil {
+			edit(spec.Affinity.PodAffinity)
+		}
+	})
+}
+
+// peersOf returns the placed pods that a term's selector matches: in the namespaces where it looks, and in others.
+func (b *blocker) peersOf(term *snapshot.Term) (reached, beyond []*snapshot.Pod) {
+	everywhere := snapshot.PodQuery{Selector: term.Pods}
+	if !b.s.KnowsPods(everywhere) {
+		b.opts.Wants.Pods(everywhere)
+	}
+	for p := range b.s.PodsMatching(everywhere) {
+		switch {
+		case p.NodeName == "":
+		case b.s.Reaches(term, b.pod.Namespace, p.Namespace):
+			reached = append(reached, p)
+		default:
+			beyond = append(beyond, p)
+		}
+	}
+	return reached, beyond
+}
+
+func (b *blocker) namespacesOf(term *snapshot.Term) string {
+	switch {
+	case term.NamespaceSelector != nil:
+		return "the namespaces that match " + metav1.FormatLabelSelector(term.NamespaceSelector)
+	case len(term.Namespaces) > 0:
+		return words.List(term.Namespaces, 3)
+	}
+	return "its own namespace, " + b.pod.Namespace
+}

@@ -1,0 +1,152 @@
+package pending
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"example.com/why-pending/internal/admit"
+	"example.com/why-pending/internal/change"
+	"example.com/why-pending/internal/finding"
+	"example.com/why-pending/internal/remedy"
+	"example.com/why-pending/internal/rollout"
+	"example.com/why-pending/internal/snapshot"
+	"example.com/why-pending/internal/words"
+	"example.com/why-pending/rules"
+	"example.com/why-pending/rules/pending/internal/stage"
+)
+
+// fixes returns the fixes for the cause, checked if that is asked for and can be done.
+func (q *inquiry) fixes(check bool) []rules.Fix {
+	cause := q.findings[0]
+	opts := remedy.Options{Connection: q.opts.Connection, Wants: q.opts.Wants, Manifests: q.manifests}
+	switch {
+	case q.pod != nil && q.pod.NodeName != "":
+		opts.Unchecked = "only the kubelet can show whether it then starts"
+	case q.pod != nil && q.pod.Partial():
+		opts.Unchecked = "the text does not show all of the pod"
+	case !q.s.KnowsAll(snapshot.KindNode):
+		opts.Unchecked = "the nodes were not read"
+	case !check:
+		opts.Unchecked = fmt.Sprintf("only the first %d reports are checked; ask about this one by name", maxChecked)
+	case cause.ID.Verdict() == rules.Blocked:
+		if way := q.pastOldPods(); way != nil {
+			cause.Changes = append(way, cause.Changes...)
+		}
+	}
+	return remedy.Fixes(cmp.Or(q.laid, q.s), cause, q.judge, opts)
+}
+
+// pastOldPods returns the change that lets a Deployment's rollout finish, if all that holds it up is its own old pods.
+func (q *inquiry) pastOldPods() []change.Change {
+	w := q.workload
+	if w == nil || w.Kind != snapshot.KindDeployment || q.findings[0].Class == finding.Supply && q.pod != nil {
+		return nil
+	}
+	serving := slices.DeleteFunc(q.s.PodsOf(w), func(p *snapshot.Pod) bool { return !p.Ready || p.Terminating() })
+	if !slices.ContainsFunc(serving, func(p *snapshot.Pod) bool { return !admit.Simulated(p) && !rollout.Current(q.s, w, p) }) {
+		return nil
+	}
+	way := remedy.LetRollOut(w, min(len(serving), w.Replicas)-1)
+	if way == nil {
+		return nil
+	}
+	plan, err := change.Apply(cmp.Or(q.laid, q.s), way...)
+	if err != nil || rollout.New(q.base, plan.World, q.opts.Wants).Settle(w).Stuck != nil {
+		return nil
+	}
+	q.findings[0].Notes = append(q.findings[0].Notes, "The rollout is deadlocked: this pod waits for an old one to go, and the old one stays until this one is ready.")
+	return way
+}
+
+// judge says what becomes of the subject's pods on a fork where a fix was applied.
+func (q *inquiry) judge(fork *snapshot.Snapshot) remedy.Verdict {
+	sim := rollout.New(q.base, fork, q.opts.Wants)
+	result := q.settle(sim)
+	if result.Stuck != nil {
+		again := q.afterwards(fork, result)
+		if cause := again.findings[0]; cause.ID.Verdict() == rules.Blocked {
+			return remedy.Verdict{Blocker: &cause, Doubt: sim.Doubt}
+		}
+		return remedy.Verdict{Doubt: cmp.Or(sim.Doubt, "it cannot be told whether the pod is then placed")}
+	}
+	v := remedy.Verdict{Outcome: outcome(sim, result, "is then", "are then"), Doubt: sim.Doubt}
+	for _, p := range result.Placed {
+		if name := p.Spec.SchedulerName; !defaultScheduler(name) {
+			v.Doubt = cmp.Or(v.Doubt, "scheduler "+name+" is not modelled")
+		}
+	}
+	switch id := q.findings[0].ID; {
+	case len(result.Placed) < result.Wanted:
+		v.Doubt = cmp.Or(v.Doubt, fmt.Sprintf("only %d of %d pods would then be placed", len(result.Placed), result.Wanted))
+	case q.doubted:
+		v.Doubt = cmp.Or(v.Doubt, "it works on what was read, but evidence is missing")
+	case id == rules.SchedulerAbsent && defaultScheduler(q.pod.Spec.SchedulerName):
+		v.Doubt = cmp.Or(v.Doubt, "no scheduler is seen to run")
+	}
+	return v
+}
+
+// settle lets the controllers and the scheduler work on the subject's pods.
+func (q *inquiry) settle(sim *rollout.Sim) rollout.Result {
+	if q.workload != nil {
+		return sim.Settle(q.workload)
+	}
+	var all rollout.Result
+	for _, p := range siblings(q.s, q.pod) {
+		result := sim.Settle(p)
+		all.Wanted, all.Placed, all.Stuck = all.Wanted+result.Wanted, append(all.Placed, result.Placed...), result.Stuck
+		if all.Stuck != nil {
+			break
+		}
+	}
+	return all
+}
+
+// afterwards diagnoses the pod at which a simulation stuck.
+func (q *inquiry) afterwards(world *snapshot.Snapshot, result rollout.Result) *inquiry {
+	c := *q.cluster
+	c.s, c.opts.Nodes = world, q.opts.Nodes && world == q.s
+	again := c.about(result.Stuck)
+	again.simulated = true
+	if q.workload != nil {
+		again.workload = world.Workloads(q.workload.Kind).Get(q.workload.Namespace, q.workload.Name)
+	}
+	if result.Refusal != nil && again.workload != nil && again.adopt(stage.Admission(world, again.workload, q.opts.Wants)) {
+		again.chain = again.buildChain()
+		return again
+	}
+	again.run()
+	return again
+}
+
+// outcome says where a simulation put the pods, as a clause with one of the two verbs.
+func outcome(sim *rollout.Sim, result rollout.Result, one, many string) string {
+	clause := fmt.Sprintf("all %d replicas %s placed", len(result.Placed), many)
+	switch len(result.Placed) {
+	case 0:
+		return "no pod " + one + " left waiting"
+	case 1:
+		clause = "the pod " + one + " placed"
+	case 2:
+		clause = "both replicas " + many + " placed"
+	}
+	pods, nodes, pools := 0, map[string]bool{}, map[string]bool{}
+	for _, p := range result.Placed {
+		if n := sim.World.Node(p.NodeName); n != nil && n.Simulated {
+			pods, nodes[n.Name], pools[sim.Fleet.NameOf(n)] = pods+1, true, true
+		}
+	}
+	if pods == 0 {
+		if len(result.Placed) == 1 {
+			clause += ", on a node that exists"
+		}
+		return clause
+	}
+	where := fmt.Sprintf("on %s of %s", words.Pick(len(nodes), "a new node", fmt.Sprintf("%d new nodes", len(nodes))), "pool "+words.List(slices.Sorted(maps.Keys(pools)), 2))
+	if pods == len(result.Placed) {
+		return clause + ", " + where
+	}
+	return fmt.Sprintf("%s, %d of them %s", clause, pods, where)
+}

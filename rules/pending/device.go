@@ -1,0 +1,109 @@
+package pending
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	resourcev1 "k8s.io/api/resource/v1"
+
+	"example.com/why-pending/internal/change"
+	"example.com/why-pending/internal/finding"
+	"example.com/why-pending/internal/fit"
+	"example.com/why-pending/internal/snapshot"
+	"example.com/why-pending/internal/words"
+	"example.com/why-pending/rules"
+)
+
+// hasDevices reports whether some driver publishes devices for a node.
+func (q *inquiry) hasDevices(node *snapshot.Node) bool {
+	type key struct{}
+	equipped := snapshot.Memo(q.s, key{}, func(built *snapshot.Snapshot) map[string]bool {
+		names := map[string]bool{}
+		for _, slice := range built.ResourceSlices.All() {
+			names[nodeOf(slice)] = true
+		}
+		return names
+	})
+	return equipped[node.Name] || equipped[""]
+}
+
+// nodeOf returns the node that a slice's devices are in, or "" if they are not of one node.
+func nodeOf(slice *resourcev1.ResourceSlice) string {
+	if slice.Spec.NodeName == nil {
+		return ""
+	}
+	return *slice.Spec.NodeName
+}
+
+func noDevice(b *blocker) (f finding.Finding) {
+	failure, _ := first[fit.NoDevice](b.route.sites, nil)
+	claims := words.List(failure.Claims, 2)
+	classes := b.deviceClasses(failure.Claims)
+	f.Brief = "no free device"
+	total, drivers := b.published()
+	holders := slices.DeleteFunc(slices.Clone(b.s.ResourceClaims.All()), func(c *resourcev1.ResourceClaim) bool { return c.Status.Allocation == nil })
+	allocated := 0
+	for _, c := range holders {
+		if allocated += len(c.Status.Allocation.Devices.Results); len(f.Evidence) < 3 {
+			f.Evidence = append(f.Evidence, finding.Cite(c, "holds "+words.Count(len(c.Status.Allocation.Devices.Results), "device")))
+		}
+	}
+	asks := fmt.Sprintf("Its ResourceClaim %s asks for a device of class %s", claims, classes)
+	switch {
+	case failure.Error != "":
+		f.Summary = fmt.Sprintf("Its ResourceClaim %s cannot be evaluated: %s.", claims, words.Clip(failure.Error, 160))
+		f.Changes = []change.Change{change.Advice("Correct the claim's selectors, and create it again", "")}
+	case failure.Elsewhere:
+		f.Summary = fmt.Sprintf("Its ResourceClaim %s is already allocated on a node where the pod cannot run.", claims)
+		f.Changes = []change.Change{change.Advice("Give the pod a claim of its own, through a ResourceClaimTemplate", "")}
+	case total == 0:
+		f.Summary = asks + ", and no driver publishes any device."
+		f.Evidence = []rules.Evidence{{Source: "ResourceSlices", Fact: "list no device"}}
+		f.Changes = []change.Change{change.Advice("Add nodes with such devices, and run the DRA driver of "+classes+" there", "")}
+	case allocated >= total:
+		f.Summary = fmt.Sprintf("%s, and all %d that %s publishes are allocated to other claims.", asks, total, drivers)
+		f.Changes = append(b.addRoom(), change.Advice("Stop a pod that holds a device, or add a node with more", ""))
+	default:
+		f.Summary = fmt.Sprintf("%s. Of the %d that %s publishes %d are free, but no node that the pod can use has enough that match.", asks, total, drivers, total-allocated)
+		f.Changes = []change.Change{change.Advice("Compare the claim's selectors and count with the devices in the ResourceSlices", "")}
+	}
+	if failure.Unknown {
+		f.Confidence = rules.Likely
+		f.Notes = []string{"Nothing says which devices a new node would have."}
+	}
+	return f
+}
+
+func (b *blocker) deviceClasses(claims []string) string {
+	var classes []string
+	for _, name := range claims {
+		claim := b.s.ResourceClaims.Get(b.pod.Namespace, name[strings.LastIndex(name, "/")+1:])
+		if claim == nil {
+			continue
+		}
+		for _, request := range claim.Spec.Devices.Requests {
+			if request.Exactly != nil {
+				classes = append(classes, request.Exactly.DeviceClassName)
+			}
+			for _, option := range request.FirstAvailable {
+				classes = append(classes, option.DeviceClassName)
+			}
+		}
+	}
+	if slices.Sort(classes); len(classes) == 0 {
+		return "that its template names"
+	}
+	return words.Either(slices.Compact(classes), 3)
+}
+
+func (b *blocker) published() (devices int, drivers string) {
+	var names []string
+	for _, slice := range b.s.ResourceSlices.All() {
+		devices += len(slice.Spec.Devices)
+		if !slices.Contains(names, slice.Spec.Driver) {
+			names = append(names, slice.Spec.Driver)
+		}
+	}
+	return devices, words.List(names, 2)
+}

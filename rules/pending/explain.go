@@ -1,0 +1,90 @@
+package pending
+
+import (
+	"cmp"
+	"slices"
+
+	"example.com/why-pending/internal/change"
+	"example.com/why-pending/internal/finding"
+	"example.com/why-pending/internal/fit"
+	"example.com/why-pending/rules"
+)
+
+// explain puts a route's blockers into words, the worst first.
+func (q *inquiry) explain(r *route) []finding.Finding {
+	classes := map[rules.ID]finding.Class{}
+	var ids []rules.ID
+	for _, failure := range r.sites[0].failures {
+		id, class := q.classify(failure, r.sites[0])
+		if before, seen := classes[id]; !seen {
+			ids, classes[id] = append(ids, id), class
+		} else {
+			classes[id] = min(before, class)
+		}
+	}
+	slices.SortFunc(ids, func(a, b rules.ID) int { return cmp.Compare(precedence[a], precedence[b]) })
+	var found []finding.Finding
+	for _, id := range ids {
+		f := wording[id](&blocker{inquiry: q, route: r, id: id})
+		f.ID, f.Class, f.Confidence = id, classes[id], cmp.Or(f.Confidence, rules.Certain)
+		if len(f.Changes) == 0 {
+			cause, _ := rules.Lookup(id)
+			f.Changes = []change.Change{change.Advice(cause.Remedy[:len(cause.Remedy)-1], "")}
+		}
+		found = append(found, f)
+	}
+	if r.admission != nil {
+		found = append(found, r.admission.Blockers...)
+	}
+	slices.SortStableFunc(found, func(a, b finding.Finding) int {
+		if a.Class == finding.Intrinsic && b.Class == finding.Intrinsic {
+			return cmp.Compare(min(precedence[a.ID], precedence[rules.NodeNotReady]), min(precedence[b.ID], precedence[rules.NodeNotReady]))
+		}
+		return cmp.Compare(a.Class, b.Class)
+	})
+	return found
+}
+
+// A blocker is one cause on one route, about to be put into words.
+type blocker struct {
+	*inquiry
+	route *route
+	id    rules.ID
+}
+
+// wording has the rule that explains each cause that the scheduler's filters give, with its fixes.
+var wording = map[rules.ID]func(*blocker) finding.Finding{
+		rules.NodeCordoned:          cordoned,
+		rules.NodeNotReady:          notReady,
+		rules.UntoleratedTaint:      untoleratedTaint,
+		rules.NodeSelectorMismatch:  selectorMismatch,
+		rules.OversizedRequest:      oversized,
+		rules.InsufficientResources: insufficient,
+		rules.ResourceNotOffered:    notOffered,
+		rules.TooManyPods:           tooManyPods,
+		rules.HostPortConflict:      hostPort,
+		rules.ZoneAntiAffinity:      antiAffinity,
+		rules.PodAntiAffinity:       antiAffinity,
+		rules.PodAffinity:           podAffinity,
+		rules.TopologySpread:        spread,
+		rules.PVCUnbound:            noVolume,
+		rules.VolumeZoneConflict:    volumeElsewhere,
+		rules.VolumeLimit:           volumeLimit,
+		rules.VolumeInUse:           volumeInUse,
+		rules.ResourceClaim:         noDevice,
+}
+
+// sites returns the places where the blocker stands: the route's own, then those like them in other pools.
+func (b *blocker) sites() []*site {
+	return slices.DeleteFunc(b.peers(b.route), func(at *site) bool {
+		return !slices.ContainsFunc(at.failures, func(f fit.Failure) bool { id, _ := b.identify(f, at); return id == b.id })
+	})
+}
+
+// remedies returns the pool's own fixes for the blocker.
+func (b *blocker) remedies() []change.Change {
+	if b.route.admission == nil {
+		return nil
+	}
+	return b.route.admission.Remedies[b.id]
+}

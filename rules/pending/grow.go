@@ -1,0 +1,136 @@
+package pending
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+
+	"example.com/why-pending/internal/change"
+	"example.com/why-pending/internal/cloudpool"
+	"example.com/why-pending/internal/snapshot"
+	"example.com/why-pending/internal/words"
+)
+
+// addRoom returns the ways to give a pool that nothing grows enough nodes for all the waiting pods.
+func (b *blocker) addRoom() []change.Change {
+	nodes := b.route.pool.Info().Nodes
+	if b.route.grows() || len(nodes) == 0 || b.pod.Daemon() || b.pinned() {
+		return nil
+	}
+	p := cloudpool.Of(b.s, nodes)
+	more := (b.alike-1)/b.podsPerNode(b.route.sites[0]) + 1
+	tradeoff := fmt.Sprintf("You pay for %s.", words.Count(more, "more node"))
+	if zones := len(p.Zones()); zones > 1 && b.confiningRule() != "" {
+		more *= zones
+		tradeoff = fmt.Sprintf("You pay for %s: the cloud picks their zones, so it takes that many to get one where the pod can run.", words.Count(more, "more node"))
+	}
+	changes := []change.Change{p.Grow(more, tradeoff)}
+	if cloudpool.KindOf(nodes[0]) != "" && b.fleet.Karpenter == nil {
+		changes = append(changes, p.Autoscale(len(nodes), more, "The pool then grows by itself, and the bill with it."))
+	}
+	return changes
+}
+
+// podsPerNode returns how many pods like this one an empty node like a site's would hold, at least one.
+func (b *blocker) podsPerNode(at *site) int {
+	spec := b.pod.Spec
+	alone := slices.ContainsFunc(spec.Repels, func(t snapshot.Term) bool { return t.TopologyKey == corev1.LabelHostname }) ||
+		slices.ContainsFunc(spec.Containers, func(c corev1.Container) bool {
+			return slices.ContainsFunc(c.Ports, func(p corev1.ContainerPort) bool { return p.HostPort != 0 })
+		})
+	if alone {
+		return 1
+	}
+	most := int64(b.alike)
+	for name, need := range b.pod.Requests {
+		if need > 0 {
+			most = min(most, (at.node.Allocatable[name]-b.overhead(at)[name])/need)
+		}
+	}
+	return int(max(most, 1))
+}
+
+// makeRoom returns the ways to free room on the one node that a pod is tied to.
+func (b *blocker) makeRoom(at *site) []change.Change {
+	if !b.pod.Daemon() && !b.pinned() || b.route.distance.intrinsic != 0 {
+		return nil
+	}
+	var changes []change.Change
+	if class := b.higherClass(at); class != "" && b.workload != nil {
+		changes = append(changes, b.edit("Give it priorityClassName "+class+", so that the scheduler makes room for it",
+			"Pods of lower priority are evicted from any node that is full, and must find room elsewhere.",
+			func(spec *corev1.PodSpec) { spec.PriorityClassName = class }))
+	}
+	if victim := b.movable(at); victim != nil {
+		changes = append(changes, change.Change{
+			Summary:   fmt.Sprintf("Move %s off the node by deleting it", victim.Key()),
+			Tradeoff:  "It restarts elsewhere. Nothing keeps the node from filling up again.",
+			Unchecked: "its replacement may take the room first",
+			Steps:     []change.Step{change.DeletePods([]*snapshot.Pod{victim})},
+		})
+	}
+	return changes
+}
+
+// higherClass returns the lowest PriorityClass that outranks the ordinary pods on a node, or "".
+func (b *blocker) higherClass(at *site) string {
+	floor := b.pod.Priority()
+	for _, p := range b.s.PodsOn(at.node.Name) {
+		if !p.Daemon() && !p.Mirror() && p.Priority() < highestUserPriority {
+			floor = max(floor, p.Priority())
+		}
+	}
+	classes := slices.DeleteFunc(slices.Clone(b.s.PriorityClasses.All()), func(c *schedulingv1.PriorityClass) bool {
+		never := c.PreemptionPolicy != nil && *c.PreemptionPolicy == corev1.PreemptNever
+		return c.Value <= max(floor, 0) || never || c.Value > highestUserPriority && (c.Name != "system-node-critical" || !b.pod.Daemon())
+	})
+	if len(classes) == 0 {
+		return ""
+	}
+	return slices.MinFunc(classes, func(x, y *schedulingv1.PriorityClass) int { return cmp.Compare(x.Value, y.Value) }).Name
+}
+
+// highestUserPriority is the API server's bound on classes other than the system's.
+const highestUserPriority = 1_000_000_000
+
+// movable returns the smallest replica of a Deployment on a node whose leaving would make room, or nil.
+func (b *blocker) movable(at *site) *snapshot.Pod {
+	pods := slices.DeleteFunc(slices.Clone(b.s.PodsOn(at.node.Name)), func(p *snapshot.Pod) bool {
+		for name, need := range b.pod.Requests {
+			if b.free(at, name)+p.Requests[name] < need {
+				return true
+			}
+		}
+		return p.Owner == nil || p.Owner.Kind != snapshot.KindReplicaSet || p.Terminating() || p.Namespace == "kube-system"
+	})
+	if len(pods) == 0 {
+		return nil
+	}
+	return slices.MinFunc(pods, func(x, y *snapshot.Pod) int { return cmp.Compare(x.Requests[corev1.ResourceMemory], y.Requests[corev1.ResourceMemory]) })
+}
+
+// scaleToFit returns the change that lowers a workload's replicas to those that have a node.
+func (b *blocker) scaleToFit() []change.Change {
+	w := b.workload
+	if w == nil || w.Kind != snapshot.KindDeployment && w.Kind != snapshot.KindStatefulSet {
+		return nil
+	}
+	placed := len(slices.DeleteFunc(b.s.PodsOf(w), func(p *snapshot.Pod) bool { return p.NodeName == "" || p.Finished() || p.Terminating() }))
+	if placed == 0 || placed >= w.Replicas {
+		return nil
+	}
+	step := change.Patch(w, func(d *appsv1.Deployment) { d.Spec.Replicas = new(int32(placed)) })
+	if w.Kind == snapshot.KindStatefulSet {
+		step = change.Patch(w, func(s *appsv1.StatefulSet) { s.Spec.Replicas = new(int32(placed)) })
+	}
+	return []change.Change{{
+		Summary:  fmt.Sprintf("Scale %s to the %s that can be placed", w.Name, words.Count(placed, "replica")),
+		Tradeoff: "It has " + strconv.Itoa(w.Replicas-placed) + " fewer than was wanted. A HorizontalPodAutoscaler would scale it up again.",
+		Steps:    []change.Step{step},
+	}}
+}

@@ -1,0 +1,75 @@
+package pending
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"example.com/why-pending/internal/finding"
+	"example.com/why-pending/internal/signal"
+	"example.com/why-pending/internal/snapshot"
+	"example.com/why-pending/rules"
+)
+
+// addMessage says so where the scheduler's message points away from the cause, and why the fix that it suggests would not help.
+func (q *inquiry) addMessage() {
+	cause := &q.findings[0]
+	if q.refusal == nil || len(q.routes) == 0 || cause.Class > finding.Room || cause.ID == rules.Unknown || q.byMessages {
+		return
+	}
+	top := q.refusal.loudest()
+	if why := q.whyNot(top, cause); why != "" {
+		cause.Notes = slices.Insert(cause.Notes, 0, "The scheduler says "+quote(top)+". "+why)
+	}
+}
+
+func (q *inquiry) whyNot(said signal.Reason, cause *finding.Finding) string {
+	switch said.Kind {
+	case signal.ReasonInsufficient, signal.ReasonTooManyPods:
+		return whyNotRoom(said, cause)
+	case signal.ReasonTaint:
+		return q.whyNotTaint(cause)
+	case signal.ReasonNodeAffinity:
+		if q.routes[0].distance.unmet == 0 && cause.ID != rules.NodeTemplateIncomplete {
+			return "Those are nodes that it never asked for; its selector is not the problem."
+		}
+	case signal.ReasonSpread, signal.ReasonVolumeZone, signal.ReasonAntiAffinity, signal.ReasonExistingAntiAffinity, signal.ReasonPodAffinity:
+		if cause.Class == finding.Room && !slices.Contains(said.Causes, cause.ID) {
+			return "That rule works as meant: it leaves the pod only the nodes named here."
+		}
+	}
+	return ""
+}
+
+func whyNotRoom(said signal.Reason, cause *finding.Finding) string {
+	resource := said.Resource
+	if resource == "" {
+		resource = "room"
+	}
+	switch {
+	case cause.Class != finding.Intrinsic:
+		return ""
+	case cause.ID == rules.OversizedRequest:
+		return "More nodes of this size will not help: an empty one is too small too."
+	case cause.ID == rules.ResourceNotOffered:
+		return "That reads as if they were all in use, but there are none to free."
+	case snapshot.IsExtended(corev1.ResourceName(resource)) && said.Resource != "":
+		return "Freeing one will not help: a new, empty node would be refused too."
+	}
+	return "More " + resource + " will not help: a new, empty node would be refused too."
+}
+
+func (q *inquiry) whyNotTaint(cause *finding.Finding) string {
+	switch cause.ID {
+	case rules.UntoleratedTaint:
+		return ""
+	case rules.NodeSelectorMismatch:
+		return "Tolerating that would not help: those nodes do not match either."
+	case rules.NodeNotReady:
+		return "A toleration would not help: the nodes that it needs are not working."
+	}
+	if cause.Class == finding.Supply {
+		return "" // the cause is plainly elsewhere
+	}
+	return "Those nodes are kept for other work; a toleration is not the fix."
+}

@@ -1,0 +1,105 @@
+package pending
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"example.com/why-pending/internal/change"
+	"example.com/why-pending/internal/pool"
+	"example.com/why-pending/internal/snapshot"
+	"example.com/why-pending/internal/words"
+)
+
+// where names the route's nodes in a sentence: "node a", "the 3 nodes of pool apps", "new nodes of NodePool batch".
+func (b *blocker) where() string {
+	r := b.route
+	switch {
+	case r.admission != nil:
+		return "new nodes of " + b.poolTitle()
+	case len(r.sites) == 1:
+		return "node " + r.sites[0].node.Name
+	case len(r.sites) == len(r.view.sites):
+		return fmt.Sprintf("the %d nodes of %s", len(r.sites), b.poolTitle())
+	}
+	return fmt.Sprintf("%d nodes of %s", len(r.sites), b.poolTitle())
+}
+
+// among names real nodes that may be of several pools: "node a", "the 5 nodes that would serve (pools apps and web)".
+func (b *blocker) among(sites []*site) string {
+	if len(sites) == 1 && !sites[0].fresh {
+		return "node " + sites[0].node.Name
+	}
+	if len(sites) == len(b.route.sites) {
+		return b.where()
+	}
+	pools := map[string]bool{}
+	for _, at := range sites {
+		pools[b.fleet.NameOf(at.node)] = true
+	}
+	return fmt.Sprintf("the %d nodes that would serve (%s %s)", len(sites), words.Pick(len(pools), "pool", "pools"), words.List(slices.Sorted(maps.Keys(pools)), 3))
+}
+
+func (b *blocker) poolTitle() string {
+	if b.route.pool.Info().Autoscaler == pool.Karpenter {
+		return "NodePool " + b.route.name()
+	}
+	return "pool " + b.route.name()
+}
+
+// cite returns the source by which evidence about a site is cited.
+func (b *blocker) cite(at *site) string {
+	if at.fresh {
+		for _, r := range b.routes {
+			if r.admission != nil && r.sites[0] == at {
+				return r.pool.Info().Source
+			}
+		}
+	}
+	return snapshot.RefOf(at.node).String()
+}
+
+// edit returns a change to the pod's template.
+func (q *inquiry) edit(summary, tradeoff string, edit func(*corev1.PodSpec)) change.Change {
+	return change.Change{Summary: summary, Tradeoff: tradeoff, Steps: []change.Step{
+		change.Pods{Of: q.pod, Edit: func(t *corev1.PodTemplateSpec) { edit(&t.Spec) }},
+	}}
+}
+
+func nodeNames(sites []*site) []string {
+	names := make([]string, len(sites))
+	for i, at := range sites {
+		names[i] = at.node.Name
+	}
+	return names
+}
+
+func zonesOf(sites []*site) []string {
+	var zones []string
+	for _, at := range sites {
+		if zone := at.node.Zone(); zone != "" && !slices.Contains(zones, zone) {
+			zones = append(zones, zone)
+		}
+	}
+	slices.Sort(zones)
+	return zones
+}
+
+// nodesKnown returns every real node, and one new node of each pool that can grow.
+func (q *inquiry) nodesKnown() []*snapshot.Node {
+	nodes := slices.Clip(q.s.Nodes.All())
+	for _, r := range q.routes {
+		if r.admission != nil && r.admission.New != nil {
+			nodes = append(nodes, r.admission.New.Node)
+		}
+	}
+	return nodes
+}
+
+// maxEvidence is how many like facts a finding cites.
+const maxEvidence = 5
+
+func capitalize(text string) string { return strings.ToUpper(text[:1]) + text[1:] }

@@ -1,0 +1,209 @@
+package pending
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"example.com/why-pending/internal/change"
+	"example.com/why-pending/internal/finding"
+	"example.com/why-pending/internal/pool"
+	"example.com/why-pending/internal/snapshot"
+	"example.com/why-pending/internal/words"
+	"example.com/why-pending/rules"
+)
+
+// judgePlacement answers for a pod that the scheduler is free to place.
+func (q *inquiry) judgePlacement() {
+	q.askForEvidence()
+	if q.onlyMessages() {
+		q.judgeByMessages()
+		q.qualify()
+		return
+	}
+	fits := q.survey()
+	if q.opts.Nodes {
+		q.nodes = q.nodeFits()
+	}
+	switch {
+	case q.preempting():
+	case fits != nil:
+		q.judgeFitting(fits)
+	default:
+		q.findRoutes()
+		q.judgeRoutes()
+	}
+	q.qualify()
+	q.addMessage()
+}
+
+func (q *inquiry) judgeRoutes() {
+	unread := q.unreadRoom()
+	if i := slices.IndexFunc(q.routes, func(r *route) bool { return r.waiting() != nil }); i >= 0 {
+		r := q.routes[i]
+		q.routes = slices.Insert(slices.Delete(q.routes, i, i+1), 0, r)
+		q.findings, q.due = []finding.Finding{*r.waiting()}, r.admission.Due
+		q.addWarnings(r)
+		q.rest(r)
+		return
+	}
+	if len(q.routes) == 0 {
+		q.judgeEmpty()
+		return
+	}
+	best := q.routes[0]
+	if best.admission == nil && best.distance.intrinsic == 0 && unread || q.hiddenByText(best) {
+		q.judgeByMessages()
+		return
+	}
+	if working := q.working(); len(working) > 0 {
+		q.judgeWorking(working)
+		return
+	}
+	q.findings = q.explain(best)
+	if best.admission == nil && best.distance.intrinsic == 0 && best.distance.other&stateCauses == 0 && !q.pinned() {
+		q.findings = append(q.idleAutoscalers(), q.findings...)
+	}
+	if len(q.findings) == 0 || q.findings[0].Class > finding.Room {
+		q.findings = nil
+		q.judgeByMessages()
+	}
+	q.addOtherRoutes()
+	q.rest(best)
+}
+
+// rest records what the answer of a route rests on.
+func (q *inquiry) rest(best *route) {
+	for _, r := range q.routes {
+		if r.admission != nil && (r == best || r.distance.unknown) && len(r.admission.Unknown) > 0 {
+			q.doubt(r.admission.Unknown...)
+		}
+	}
+	if best.admission != nil {
+		q.assumed = best.admission.Assumed
+	}
+}
+
+func (q *inquiry) addWarnings(r *route) {
+	for _, b := range r.admission.Blockers {
+		if b.Class == finding.Warning {
+			q.findings = append(q.findings, b)
+		}
+	}
+}
+
+// maxOthers is how many blockers of other pools a report lists. The chain has them all.
+const maxOthers = 3
+
+// addOtherRoutes lists what stops the other pools that are as much meant for the pod.
+func (q *inquiry) addOtherRoutes() {
+	added := 0
+	for _, r := range q.routes[1:] {
+		if added == maxOthers || r.distance.compareTier(q.routes[0].distance) != 0 {
+			return
+		}
+		blockers := cmp.Or(r.distance.intrinsic, r.distance.other)
+		if slices.ContainsFunc(q.findings, func(f finding.Finding) bool { return precedence[f.ID] == blockers.lead() }) {
+			continue
+		}
+		if found := q.explain(r); len(found) > 0 && found[0].Class < finding.Wait {
+			q.findings = append(q.findings, found[0])
+			added++
+		}
+	}
+}
+
+// idleAutoscalers returns the blockers of an autoscaler that is there and has no pool to grow.
+func (q *inquiry) idleAutoscalers() []finding.Finding {
+	if q.pod.Daemon() || slices.ContainsFunc(q.views, (*view).grows) {
+		return nil
+	}
+	var found []finding.Finding
+	if k := q.fleet.Karpenter; k != nil {
+		for _, f := range []*finding.Finding{k.Health(), k.NoPools()} {
+			if f != nil {
+				found = append(found, *f)
+			}
+		}
+	}
+	if q.fleet.CA != nil {
+		a := q.fleet.CA.Admit(q.s, q.request())
+		found = append(found, slices.DeleteFunc(a.Blockers, func(f finding.Finding) bool { return f.Class >= finding.Wait })...)
+		q.miss(a.Unknown...)
+	}
+	return found
+}
+
+func (q *inquiry) judgeEmpty() {
+	if !q.s.KnowsAll(snapshot.KindNode) {
+		q.judgeByMessages()
+		return
+	}
+	if q.s.Nodes.Len() > 0 {
+		q.findings = []finding.Finding{q.nodeGone()}
+		return
+	}
+	if q.findings = q.idleAutoscalers(); len(q.findings) > 0 {
+		return
+	}
+	f := certain(rules.NoNodes, finding.Supply, "The cluster has no node, and no autoscaler that would add one.")
+	f.Brief = "no node"
+	f.Changes = []change.Change{change.Advice(
+		fmt.Sprintf("Add a node pool whose nodes each have %s to spare, or join a node", q.spellRequests()),
+		"If a pool exists already, its machines are not joining: look at their kubelet's log, their role and their route to the API server.")}
+	q.findings = []finding.Finding{f}
+}
+
+// working returns the routes by which an autoscaler would add a node that the pod fits.
+func (q *inquiry) working() []*route {
+	return slices.DeleteFunc(slices.Clone(q.routes), func(r *route) bool { return r.admission == nil || !r.admission.Works() })
+}
+
+// patience is how long a healthy autoscaler may take to ask for a node before its silence needs explaining.
+const patience = 10 * time.Minute
+
+// judgeWorking answers where a pool could add a node and has not yet begun to.
+func (q *inquiry) judgeWorking(working []*route) {
+	r, why := q.choose(working)
+	q.routes = slices.Insert(slices.DeleteFunc(q.routes, func(other *route) bool { return other == r }), 0, r)
+	info := r.pool.Info()
+	node := "a node"
+	if t := r.admission.New.Node.MachineType(); t != "" {
+		node = "a node (" + t + ")"
+	}
+	f := likely(rules.ScaleUpInProgress, finding.Wait, fmt.Sprintf("No node has room, but %s can add %s to %s that it fits. None is on its way yet.", info.Autoscaler, node, info.Name))
+	if !q.pod.Created.IsZero() && q.s.Age(q.pod.Created) > patience && !q.simulated {
+		f = unknown(fmt.Sprintf("%s could add %s to %s that it fits, yet has not in %s. Nothing that was read says why.",
+			info.Autoscaler, node, info.Name, words.Duration(q.s.Age(q.pod.Created))))
+		f.Changes = []change.Change{change.Advice("Read "+info.Autoscaler+"'s log for this pod, or pass it with --autoscaler-logs", "")}
+		if q.s.Log == nil {
+			q.miss(q.s.Gaps...)
+			q.miss(rules.Missing{What: "autoscaler logs", Why: "not read", How: "pass them with --autoscaler-logs"})
+		}
+	}
+	f.Brief, f.Evidence = "can add a node", []rules.Evidence{{Source: info.Source, Fact: "has " + info.Size}}
+	if why != "" {
+		f.Notes = []string{why}
+	}
+	q.findings = []finding.Finding{f}
+	q.addWarnings(r)
+	q.rest(r)
+}
+
+// choose returns the working route that its autoscaler prefers, and a sentence on why if there was a choice.
+func (q *inquiry) choose(working []*route) (*route, string) {
+	best := slices.MinFunc(working, func(a, b *route) int {
+		return cmp.Or(cmp.Compare(a.admission.Concessions, b.admission.Concessions), cmp.Compare(b.pool.Info().Weight, a.pool.Info().Weight))
+	})
+	if best.pool.Info().Autoscaler != pool.ClusterAutoscaler {
+		return best, ""
+	}
+	pools := make([]pool.Pool, len(working))
+	for i, r := range working {
+		pools[i] = r.pool
+	}
+	chosen, why := q.fleet.CA.Choose(q.request(), pools)
+	return working[max(0, slices.Index(pools, chosen))], why
+}
+

@@ -1,0 +1,199 @@
+package pending
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"example.com/why-pending/internal/admit"
+	"example.com/why-pending/internal/change"
+	"example.com/why-pending/internal/finding"
+	"example.com/why-pending/internal/fit"
+	"example.com/why-pending/internal/snapshot"
+	"example.com/why-pending/internal/words"
+	"example.com/why-pending/rules"
+)
+
+func (q *inquiry) free(at *site, name corev1.ResourceName) int64 {
+	return max(0, at.node.Allocatable[name]-q.s.Used(at.node.Name)[name])
+}
+
+// mostFree returns the most of a resource that one of the real nodes has free.
+func (q *inquiry) mostFree(name corev1.ResourceName, sites []*site) (most int64) {
+	for _, at := range sites {
+		if !at.fresh && q.s.KnowsPodsOn(at.node) {
+			most = max(most, q.free(at, name))
+		}
+	}
+	return most
+}
+
+func insufficient(b *blocker) (f finding.Finding) {
+	sites := b.sites()
+	short := map[corev1.ResourceName]int{}
+	for _, s := range failuresOf[fit.Shortfall](sites) {
+		short[s.Resource]++
+	}
+	names := slices.DeleteFunc(b.pod.Requests.Names(), func(name corev1.ResourceName) bool { return short[name] == 0 || name == corev1.ResourcePods })
+	name := slices.MaxFunc(names, func(a, b corev1.ResourceName) int { return cmp.Compare(short[a], short[b]) })
+	need := b.pod.Requests[name]
+	slices.SortStableFunc(sites, func(x, y *site) int { return cmp.Compare(b.free(y, name), b.free(x, name)) })
+	most := b.free(sites[0], name)
+	switch {
+	case short[name] < len(sites):
+		f.Summary = fmt.Sprintf("It needs %s, and none of %s has all of that free: each is short of %s.", b.spellRequests(), b.among(sites), words.Either(resourceNames(names), 3))
+	case len(sites) == 1:
+		f.Summary = fmt.Sprintf("It needs %s, and %s has %s free.", spell(name, need), b.among(sites), words.Amount(name, most))
+	default:
+		f.Summary = fmt.Sprintf("It needs %s, and the most that is free on one of %s is %s.", spell(name, need), b.among(sites), words.Amount(name, most))
+	}
+	f.Summary += b.confinement(sites)
+	f.Brief = "no room (" + string(name) + ")"
+	var total int64
+	for i, at := range sites {
+		if total += b.free(at, name); i < 3 {
+			f.Evidence = append(f.Evidence, finding.Cite(at.node, b.spellFree(at, names)))
+		}
+	}
+	if total >= need && short[name] == len(sites) && len(sites) > 1 {
+		f.Notes = append(f.Notes, fmt.Sprintf("They have %s free between them, but a pod needs it on one node.", spell(name, total)))
+	}
+	if sentence := makeup(b.pod, name); sentence != "" {
+		f.Notes = append(f.Notes, sentence)
+	}
+	if snapshot.IsExtended(name) {
+		f.Evidence = append(f.Evidence, b.holders(sites, name)...)
+	}
+	f.Changes = slices.Concat(b.addRoom(), b.makeRoom(sites[0]), b.lower(name, most))
+	return f
+}
+
+func resourceNames(names []corev1.ResourceName) []string {
+	spelt := make([]string, len(names))
+	for i, name := range names {
+		spelt[i] = string(name)
+	}
+	return spelt
+}
+
+func (b *blocker) spellFree(at *site, names []corev1.ResourceName) string {
+	spelt := make([]string, len(names))
+	for i, name := range names {
+		spelt[i] = fmt.Sprintf("%s of %s", words.Amount(name, b.free(at, name)), spell(name, at.node.Allocatable[name]))
+	}
+	return "has " + words.List(spelt, 3) + " free"
+}
+
+func (b *blocker) holders(sites []*site, name corev1.ResourceName) (evidence []rules.Evidence) {
+	for _, at := range sites {
+		for _, p := range b.s.PodsOn(at.node.Name) {
+			if p.Requests[name] > 0 && len(evidence) < 3 {
+				evidence = append(evidence, finding.Cite(p, "holds "+spell(name, p.Requests[name])))
+			}
+		}
+	}
+	return evidence
+}
+
+// confinement says in a sentence, with a space before it, why these nodes are the only ones and why no other will come.
+func (b *blocker) confinement(sites []*site) string {
+	switch {
+	case b.route.distance.intrinsic != 0:
+		return ""
+	case b.pod.Daemon():
+		return " A DaemonSet's pod can run only there, so a new node would not help."
+	case b.pinned():
+		return " The pod is tied to " + words.Pick(len(sites), "that node", "those nodes") + ", so a new one would not help."
+	}
+	sentence := ""
+	if rule := b.confiningRule(); rule != "" {
+		sentence = fmt.Sprintf(" %s leaves it only %s.", rule, words.List(zonesOf(sites), 3))
+	}
+	if b.route.grows() {
+		return sentence
+	}
+	if b.fleet.Autoscaled() {
+		return sentence + " No autoscaler manages " + b.poolTitle() + "."
+	}
+	return sentence + " No autoscaler was found."
+}
+
+// confiningRule names the rule that keeps the pod out of some of the route's pool's zones, or returns "".
+func (b *blocker) confiningRule() string {
+	if len(zonesOf(b.route.sites)) == 0 {
+		return ""
+	}
+	for _, v := range b.views {
+		for _, d := range v.distances {
+			if d.compareTier(b.route.distance) != 0 {
+				continue
+			}
+			switch d.intrinsic {
+			case setOf(rules.TopologySpread):
+				return "Its spread constraint"
+			case setOf(rules.VolumeZoneConflict):
+				return "Its volume"
+			case setOf(rules.ZoneAntiAffinity):
+				return "Anti-affinity"
+			case setOf(rules.PodAffinity):
+				return "Its pod affinity"
+			}
+		}
+	}
+	return ""
+}
+
+func tooManyPods(b *blocker) (f finding.Finding) {
+	sites := b.sites()
+	limit := sites[0].node.Allocatable[corev1.ResourcePods]
+	f.Summary = fmt.Sprintf("%s %s at %s pod limit (%d).", capitalize(b.among(sites)), words.Pick(len(sites), "is", "are"), words.Pick(len(sites), "its", "their"), limit)
+	f.Brief = "pod limit"
+	if sites[0].fresh {
+		f.Summary = fmt.Sprintf("%s may hold %d pods, and DaemonSets take them all.", capitalize(b.where()), limit)
+		f.Changes = b.remedies()
+		return f
+	}
+	f.Summary += b.confinement(sites)
+	for _, at := range sites[:min(len(sites), 3)] {
+		f.Evidence = append(f.Evidence, finding.Cite(at.node, fmt.Sprintf("holds %d of %d pods", len(b.s.PodsOn(at.node.Name)), at.node.Allocatable[corev1.ResourcePods])))
+	}
+	f.Changes = slices.Concat(b.addRoom(), b.makeRoom(sites[0]), []change.Change{change.Advice(
+		"Replace the pool with one that allows more pods a node (max-pods)", "Each pod needs an address: on EKS that takes larger machines or prefix delegation, on Azure CNI room in the subnet.")})
+	return f
+}
+
+func hostPort(b *blocker) (f finding.Finding) {
+	sites := b.sites()
+	taken, _ := first[fit.PortTaken](sites, nil)
+	port := fmt.Sprintf("%d/%s", taken.Port.HostPort, cmp.Or(taken.Port.Protocol, corev1.ProtocolTCP))
+	f.Summary, f.Brief = fmt.Sprintf("It needs host port %s, which is taken on %s.", port, b.among(sites)), "host port "+port
+	if taken.By.Daemon() && !b.pod.Daemon() {
+		f.Summary = fmt.Sprintf("It needs host port %s, which DaemonSet %s takes on every node, new ones too.", port, taken.By.Owner.Name)
+	} else {
+		f.Summary += b.confinement(sites)
+	}
+	for at, t := range failuresOf[fit.PortTaken](sites) {
+		if t.Port == taken.Port && !at.fresh && len(f.Evidence) < maxEvidence {
+			f.Evidence = append(f.Evidence, finding.Cite(t.By, "holds it on "+at.node.Name))
+		}
+	}
+	if !taken.By.Daemon() {
+		f.Changes = append(b.addRoom(), b.scaleToFit()...)
+	}
+	if b.pod.Spec.HostNetwork {
+		f.Changes = append(f.Changes, change.Advice("Make it listen on another port, or run it without hostNetwork", "Its clients must follow."))
+		return f
+	}
+	f.Changes = append(f.Changes, b.edit("Drop hostPort "+port, "Clients must then reach it through a Service.", func(spec *corev1.PodSpec) {
+		for c := range admit.Containers(spec) {
+			for i := range c.Ports {
+				if c.Ports[i].HostPort == taken.Port.HostPort {
+					c.Ports[i].HostPort = 0
+				}
+			}
+		}
+	}))
+	return f
+}

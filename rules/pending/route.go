@@ -1,0 +1,251 @@
+package pending
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"example.com/why-pending/internal/admit"
+	"example.com/why-pending/internal/finding"
+	"example.com/why-pending/internal/fit"
+	"example.com/why-pending/internal/pool"
+	"example.com/why-pending/internal/snapshot"
+	"example.com/why-pending/rules"
+)
+
+// A view is what the scheduler makes of one pool's present nodes.
+type view struct {
+	pool pool.Pool
+	// sites are the nodes that the scheduler would try, and distances theirs.
+	sites     []*site
+	distances []distance
+	// system is set for a fixed pool that carries the cluster's own pods, beside pools that grow.
+	system bool
+}
+
+func (v *view) name() string { return v.pool.Info().Name }
+func (v *view) grows() bool  { return v.pool.Info().Autoscaler != "" }
+
+// A route is one way to a node: a pool's new node, or those of its present nodes that are closest to working.
+type route struct {
+	*view
+	sites    []*site
+	distance distance
+	// admission is the autoscaler's answer. It is nil for present nodes.
+	admission *pool.Admission
+}
+
+// survey tests the pod against every node. It returns a node that the pod is known to fit, or nil.
+func (q *inquiry) survey() (fits *snapshot.Node) {
+	pinned := admit.PinnedTo(q.pod)
+	grows := slices.ContainsFunc(q.fleet.Pools, func(p pool.Pool) bool { return p.Info().Autoscaler != "" })
+	q.views = nil
+	for _, p := range q.fleet.Pools {
+		v := &view{pool: p}
+		v.system = grows && !v.grows() && q.carriesSystem(p.Info())
+		nodes := q.nodesOf(p)
+		sites := make([]site, 0, len(nodes))
+		for _, n := range nodes {
+			if pinned != "" && n.Name != pinned {
+				continue
+			}
+			sites = append(sites, site{node: n, failures: q.check.Node(n)})
+			at := &sites[len(sites)-1]
+			v.sites, v.distances = append(v.sites, at), append(v.distances, q.measure(at, v))
+			if len(at.failures) == 0 && q.s.KnowsPodsOn(n) && (fits == nil || n.Name == q.pod.Nominated()) {
+				fits = n
+			}
+		}
+		q.views = append(q.views, v)
+	}
+	return fits
+}
+
+// nodesOf returns a pool's nodes as the snapshot has them now, with those that a simulation has added.
+func (q *inquiry) nodesOf(p pool.Pool) []*snapshot.Node {
+	nodes := p.Info().Nodes
+	for _, n := range q.s.Simulated() {
+		if q.fleet.NameOf(n) == p.Info().Name && (n.Pool == p.Info().ID || q.fleet.PoolOf(n) == nil) {
+			nodes = append(slices.Clip(nodes), n)
+		}
+	}
+	return nodes
+}
+
+func (q *inquiry) carriesSystem(info *pool.Info) bool {
+	if len(info.Nodes) == 0 {
+		return false
+	}
+	name := strings.ToLower(info.Name)
+	return info.Nodes[0].Labels["kubernetes.azure.com/mode"] == "system" ||
+		slices.ContainsFunc([]string{"system", "karpenter", "bootstrap", "addons"}, func(word string) bool { return strings.Contains(name, word) })
+}
+
+// findRoutes ranks the ways to a node, after survey.
+func (q *inquiry) findRoutes() {
+	q.routes = nil
+	pinned := q.pinned()
+	for _, v := range q.views {
+		present := v.closest()
+		if !v.grows() || q.pod.Daemon() || admit.PinnedTo(q.pod) != "" {
+			q.addRoute(present)
+			continue
+		}
+		fresh := q.freshRoute(v)
+		q.addRoute(fresh)
+		if present != nil && (pinned || present.distance.unmet < fresh.distance.unmet && present.handLabelled() || q.heldByState(present, fresh)) {
+			present.distance.fixed = pinned
+			q.addRoute(present)
+		}
+	}
+	slices.SortStableFunc(q.routes, func(a, b *route) int {
+		return cmp.Or(a.distance.compare(b.distance), compareBools(!a.targeted(), !b.targeted()), cmp.Compare(b.pool.Info().Weight, a.pool.Info().Weight),
+			cmp.Compare(q.size(b), q.size(a)))
+	})
+	q.passOverBystanders()
+}
+
+func (q *inquiry) addRoute(r *route) {
+	if r != nil {
+		q.routes = append(q.routes, r)
+	}
+}
+
+func (r *route) targeted() bool { return r.admission != nil && r.admission.Targeted }
+
+// size breaks a tie between routes that are too small, in favour of the one that comes closest.
+func (q *inquiry) size(r *route) (share float64) {
+	f, at := first(r.sites, func(f fit.Shortfall) bool { return f.Resource != corev1.ResourcePods })
+	if at == nil || r.distance.intrinsic&setOf(rules.OversizedRequest) == 0 {
+		return 1
+	}
+	return float64(f.Allocatable) / float64(f.Need)
+}
+
+// handLabelled reports whether only some of a pool's nodes meet the selector, as when someone has labelled one by hand.
+func (r *route) handLabelled() bool {
+	return r.distance.unmet == 0 && r.distance.intrinsic == 0
+}
+
+// closest returns the route through the present nodes that are closest to working, or nil if there is no node.
+func (v *view) closest() *route {
+	if len(v.sites) == 0 {
+		return nil
+	}
+	r := &route{view: v, distance: slices.MinFunc(v.distances, distance.compare)}
+	for i, at := range v.sites {
+		if v.distances[i].compare(r.distance) == 0 {
+			r.sites = append(r.sites, at)
+		}
+	}
+	return r
+}
+
+func (q *inquiry) freshRoute(v *view) *route {
+	a := v.pool.Admit(q.s, q.request())
+	r := &route{view: v, admission: &a}
+	at := &site{node: &snapshot.Node{}, failures: a.Failures, fresh: true}
+	if a.New != nil {
+		at.node, at.daemons = a.New.Node, a.New.Daemons
+	}
+	r.sites, r.distance = []*site{at}, q.measure(at, v)
+	for _, b := range a.Blockers {
+		r.distance.add(b.ID, b.Class)
+		if b.ID == rules.NodeSelectorMismatch && b.Class == finding.Intrinsic {
+			r.distance.unmet = max(1, r.distance.unmet)
+		}
+	}
+	shapeless := a.New == nil && r.distance.intrinsic == 0 && r.distance.other&^setOf(rules.AutoscalerUnhealthy, rules.PriorityBelowCutoff, rules.ClusterLimitReached) == 0
+	r.distance.unknown = shapeless && len(a.Unknown) > 0 && r.waiting() == nil
+	return r
+}
+
+// waiting returns the finding of a node that is on its way through the route, or nil.
+func (r *route) waiting() *finding.Finding {
+	if r.admission == nil {
+		return nil
+	}
+	if i := slices.IndexFunc(r.admission.Blockers, func(f finding.Finding) bool { return f.Class == finding.Wait }); i >= 0 {
+		return &r.admission.Blockers[i]
+	}
+	return nil
+}
+
+// heldByState reports whether every node of a growing pool that would serve is cordoned or not ready, while the pool cannot replace them.
+func (q *inquiry) heldByState(present, fresh *route) bool {
+	if d := present.distance; d.intrinsic != 0 || d.other&^stateCauses != 0 || fresh.admission.Works() || fresh.distance.other&setOf(rules.NodeNotJoining) != 0 {
+		return false
+	}
+	if _, leaving := first(present.sites, func(f fit.Tainted) bool { return removalTaint(f.Taint.Key) }); leaving != nil {
+		return false
+	}
+	return !slices.ContainsFunc(present.distances, func(d distance) bool { return d.intrinsic == 0 && d.other&stateCauses == 0 })
+}
+
+// pinned reports whether the pod can only run on nodes that exist, so that no autoscaler could add room for it.
+func (q *inquiry) pinned() bool {
+	byHost := func(r corev1.NodeSelectorRequirement) bool {
+		return r.Operator == corev1.NodeSelectorOpIn && (r.Key == corev1.LabelHostname || r.Key == "metadata.name" || strings.HasSuffix(r.Key, "/node") || strings.HasSuffix(r.Key, "/nodename"))
+	}
+	namesHosts := func(terms []corev1.NodeSelectorTerm) bool {
+		return len(terms) > 0 && !slices.ContainsFunc(terms, func(t corev1.NodeSelectorTerm) bool {
+			return !slices.ContainsFunc(t.MatchExpressions, byHost) && !slices.ContainsFunc(t.MatchFields, byHost)
+		})
+	}
+	spec := q.pod.Spec
+	if _, ok := spec.NodeSelector[corev1.LabelHostname]; ok || namesHosts(requiredTerms(&spec.PodSpec)) {
+		return true
+	}
+	if slices.ContainsFunc(q.check.VolumeNeeds(), func(n fit.VolumeNeed) bool { return namesHosts(n.Terms) }) || q.needsStaticVolume() {
+		return true
+	}
+	return slices.ContainsFunc(spec.Attracts, func(t snapshot.Term) bool { return t.TopologyKey == corev1.LabelHostname })
+}
+
+// passOverBystanders moves an ordinary route to the front if the best one is kept for other work and meets the selector only in passing.
+func (q *inquiry) passOverBystanders() {
+	if len(q.routes) == 0 || q.routes[0].distance.unmet > 0 {
+		return
+	}
+	best := q.routes[0]
+	for i, r := range q.routes {
+		if r.distance.purpose != ordinary || r.distance.unmet == 0 || r.distance.lacking != best.distance.lacking {
+			continue
+		}
+		if f, at := first[fit.Mismatch](r.sites, nil); at != nil && selectedInPassing(best.distance.purpose, f.Unmet) {
+			q.routes = slices.Insert(slices.Delete(q.routes, i, i+1), 0, r)
+			return
+		}
+	}
+}
+
+// peers returns the sites, over all routes, that are as much meant for the pod as a route's and have the same intrinsic blockers.
+func (q *inquiry) peers(of *route) []*site {
+	var sites []*site
+	like := func(d distance) bool { return d.compareTier(of.distance) == 0 && d.intrinsic == of.distance.intrinsic }
+	for _, r := range q.routes {
+		if r.admission != nil {
+			if like(r.distance) && (of.admission != nil || of.distance.intrinsic != 0) {
+				sites = append(sites, r.sites...)
+			}
+			continue
+		}
+		for i, at := range r.view.sites {
+			if like(r.distances[i]) && (of.admission == nil || of.distance.intrinsic != 0) {
+				sites = append(sites, at)
+			}
+		}
+	}
+	// The route's own come first.
+	return append(slices.Clone(of.sites), slices.DeleteFunc(sites, func(at *site) bool { return of.has(at) })...)
+}
+
+func (r *route) has(at *site) bool {
+	if r.admission != nil {
+		return r.sites[0] == at
+	}
+	_, found := slices.BinarySearchFunc(r.sites, at.node.Name, func(s *site, name string) int { return cmp.Compare(s.node.Name, name) })
+	return found && !at.fresh
+}

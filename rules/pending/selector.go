@@ -1,0 +1,253 @@
+package pending
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+
+	"example.com/why-pending/internal/change"
+	"example.com/why-pending/internal/cloudpool"
+	"example.com/why-pending/internal/finding"
+	"example.com/why-pending/internal/fit"
+	"example.com/why-pending/internal/snapshot"
+	"example.com/why-pending/internal/words"
+	"example.com/why-pending/rules"
+)
+
+func selectorMismatch(b *blocker) (f finding.Finding) {
+	m, at := first[fit.Mismatch](b.route.sites, nil)
+	if len(m.Unmet) == 0 {
+		f.Summary = "Its required node affinity has no term that any node could meet."
+		return f
+	}
+	nodes := b.nodesKnown()
+	field, among := "nodeSelector", "node"
+	if m.Unmet[0].Term >= 0 {
+		field = "node affinity"
+	}
+	if slices.ContainsFunc(b.views, (*view).grows) {
+		among = "node or pool"
+	}
+	demands := spellDemands(m.Unmet)
+	f.Brief, f.Object = "no "+demands, b.owner.String()
+	switch matching := b.matching(nodes); {
+	case matching != nil && b.route.admission != nil && !matching.Simulated && b.fleet.PoolOf(matching) == b.route.pool:
+		f.Summary = fmt.Sprintf("Its %s asks for %s, which %s would not have.", field, demands, b.where())
+	case matching != nil:
+		f.Summary = fmt.Sprintf("Its %s asks for %s, which only %s has, and that is kept for other work.", field, demands, "pool "+b.fleet.NameOf(matching))
+	case slices.ContainsFunc(nodes, func(n *snapshot.Node) bool { return meetsAll(n, m.Unmet) }):
+		f.Summary = fmt.Sprintf("No %s meets all of its %s at once. The closest, %s, %s %s.", among, field, b.where(), words.Pick(len(b.route.sites), "lacks", "lack"), demands)
+	default:
+		f.Summary = fmt.Sprintf("Its %s asks for %s, and no %s has that.", field, demands, among)
+	}
+	if terms := requiredTerms(&b.pod.Spec.PodSpec); len(terms) > 1 {
+		for i, term := range terms[:min(len(terms), maxEvidence)] {
+			f.Evidence = append(f.Evidence, finding.Cite(b.pod, fmt.Sprintf("term %d needs %s", i+1, spellTerm(term))))
+		}
+	}
+	var corrections []change.Change
+	for _, u := range m.Unmet {
+		fact, hint, correction := b.nearMiss(u, nodes)
+		f.Evidence = append(f.Evidence, rules.Evidence{Source: "nodes", Fact: fact})
+		if f.Summary += hint; correction != nil {
+			corrections = append(corrections, *correction)
+		}
+	}
+	f.Changes = slices.Concat(corrections[:min(len(corrections), 1)], b.remedies(), b.provide(m.Unmet, at), []change.Change{b.dropDemands(m.Unmet)})
+	if len(corrections) == 0 && len(b.remedies()) == 0 && !slices.ContainsFunc(m.Unmet, platformDemand) {
+		last := len(f.Changes) - 1
+		f.Changes = append(f.Changes[last:], f.Changes[:last]...)
+	}
+	return f
+}
+
+func platformDemand(u fit.Unmet) bool { return u.Key == corev1.LabelArchStable || u.Key == corev1.LabelOSStable }
+
+// matching returns a node that meets the whole selector, or nil.
+func (b *blocker) matching(nodes []*snapshot.Node) *snapshot.Node {
+	if i := slices.IndexFunc(nodes, func(n *snapshot.Node) bool { return fit.Selects(b.s, b.pod.Spec, n) }); i >= 0 {
+		return nodes[i]
+	}
+	return nil
+}
+
+func meetsAll(n *snapshot.Node, demands []fit.Unmet) bool {
+	var term corev1.NodeSelectorTerm
+	for _, u := range demands {
+		if u.Field {
+			term.MatchFields = append(term.MatchFields, u.NodeSelectorRequirement)
+		} else {
+			term.MatchExpressions = append(term.MatchExpressions, u.NodeSelectorRequirement)
+		}
+	}
+	meets, _ := corev1helpers.MatchNodeSelectorTerms(&n.Node, &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term}})
+	return meets
+}
+
+func requiredTerms(spec *corev1.PodSpec) []corev1.NodeSelectorTerm {
+	if a := spec.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
+		return a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
+	}
+	return nil
+}
+
+func spellDemands(demands []fit.Unmet) string {
+	spelt := make([]string, len(demands))
+	for i, u := range demands {
+		spelt[i] = u.Spell()
+	}
+	return words.List(spelt, 3)
+}
+
+func spellTerm(term corev1.NodeSelectorTerm) string {
+	var demands []fit.Unmet
+	for _, r := range slices.Concat(term.MatchExpressions, term.MatchFields) {
+		demands = append(demands, fit.Unmet{NodeSelectorRequirement: r})
+	}
+	return spellDemands(demands)
+}
+
+// labelValues returns the sorted values that nodes have for a label.
+func labelValues(nodes []*snapshot.Node, key string) []string {
+	values := map[string]bool{}
+	for _, n := range nodes {
+		if value, ok := n.Labels[key]; ok {
+			values[value] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(values))
+}
+
+// nearKey returns the label of some node that key is probably a slip for, or "".
+func nearKey(nodes []*snapshot.Node, key string) string {
+	keys := map[string]bool{}
+	for _, n := range nodes {
+		for k := range n.Labels {
+			keys[k] = true
+		}
+	}
+	sorted := slices.Sorted(maps.Keys(keys))
+	if near := words.Nearest(key, sorted); near != "" {
+		return near
+	}
+	// The same name under another prefix: zone for topology.kubernetes.io/zone.
+	base := func(k string) string { return strings.TrimSuffix(strings.ToLower(k[strings.LastIndex(k, "/")+1:]), "s") }
+	sorted = slices.DeleteFunc(sorted, func(k string) bool { return base(k) != base(key) })
+	if i := slices.IndexFunc(sorted, func(k string) bool { return strings.Contains(k, "kubernetes.io/") && !strings.Contains(k, "beta.") }); i >= 0 || len(sorted) > 0 {
+		return sorted[max(i, 0)]
+	}
+	return ""
+}
+
+// nearMiss says what the nodes have instead of a demand and, if it looks like a slip, adds a hint and the correction.
+func (b *blocker) nearMiss(u fit.Unmet, nodes []*snapshot.Node) (fact, hint string, correction *change.Change) {
+	if u.Field {
+		return "include none that is meant by " + u.Spell(), "", nil
+	}
+	values := labelValues(nodes, u.Key)
+	meant := u
+	fact = fmt.Sprintf("have %s %s", u.Key, words.List(values, 4))
+	switch {
+	case len(values) == 0:
+		fact = "have no label " + u.Key
+		if meant.Key = nearKey(nodes, u.Key); meant.Key == "" {
+			return fact, "", nil
+		}
+		hint = fmt.Sprintf(" Did you mean %q for %q?", meant.Key, u.Key)
+	case u.Operator == corev1.NodeSelectorOpIn && len(u.Values) == 1 && !fit.IsZoneKey(u.Key) && !platformDemand(u) && !strings.HasSuffix(u.Key, "instance-type") && u.Key != corev1.LabelHostname:
+		meant.Values = []string{words.Nearest(u.Values[0], values)}
+		hint = fmt.Sprintf(" Did you mean %q for %q?", meant.Values[0], u.Values[0])
+	case u.Operator == corev1.NodeSelectorOpIn && len(u.Values) == 1 && fit.IsZoneKey(u.Key):
+		// AKS calls a zone "2" and labels it "uksouth-2".
+		meant.Values = slices.DeleteFunc(slices.Clone(values), func(zone string) bool { return !strings.HasSuffix(zone, "-"+u.Values[0]) && !strings.EqualFold(zone, u.Values[0]) })
+		hint = fmt.Sprintf(" Did you mean %q for %q?", strings.Join(meant.Values, ", "), u.Values[0])
+	case (u.Operator == corev1.NodeSelectorOpGt || u.Operator == corev1.NodeSelectorOpLt) && slices.Contains(values, u.Values[0]):
+		bound, _ := strconv.Atoi(u.Values[0])
+		meant.Values = []string{strconv.Itoa(bound + map[corev1.NodeSelectorOperator]int{corev1.NodeSelectorOpGt: -1, corev1.NodeSelectorOpLt: 1}[u.Operator])}
+		hint = fmt.Sprintf(" %s leaves out %s itself.", u.Operator, u.Values[0])
+	}
+	if hint == "" || meant.Spell() == u.Spell() || !slices.ContainsFunc(nodes, func(n *snapshot.Node) bool { return meetsAll(n, []fit.Unmet{meant}) }) {
+		return fact, "", nil
+	}
+	c := b.edit(fmt.Sprintf("Ask for %s instead of %s", meant.Spell(), u.Spell()), "Make sure that those are the nodes that were meant.", func(spec *corev1.PodSpec) {
+		replaceDemand(spec, u, &meant)
+	})
+	return fact, hint, &c
+}
+
+func (b *blocker) dropDemands(demands []fit.Unmet) change.Change {
+	tradeoff := "The pod may then run on nodes that lack whatever the label stood for."
+	if slices.ContainsFunc(demands, platformDemand) {
+		tradeoff = "Only if its images are built for the other nodes' platform too."
+	}
+	return b.edit("Stop asking for "+spellDemands(demands), tradeoff, func(spec *corev1.PodSpec) {
+		for _, u := range demands {
+			replaceDemand(spec, u, nil)
+		}
+	})
+}
+
+// replaceDemand puts another demand, or none, in the place of one.
+func replaceDemand(spec *corev1.PodSpec, old fit.Unmet, with *fit.Unmet) {
+	if old.Term < 0 {
+		if _, ok := spec.NodeSelector[old.Key]; ok && with != nil {
+			spec.NodeSelector[with.Key] = with.Values[0]
+		}
+		if with == nil || with.Key != old.Key {
+			delete(spec.NodeSelector, old.Key)
+		}
+		return
+	}
+	terms := requiredTerms(spec)
+	if old.Term >= len(terms) {
+		return
+	}
+	term := &terms[old.Term]
+	list := &term.MatchExpressions
+	if old.Field {
+		list = &term.MatchFields
+	}
+	i := slices.IndexFunc(*list, func(r corev1.NodeSelectorRequirement) bool { return r.Key == old.Key && r.Operator == old.Operator })
+	switch {
+	case i < 0:
+	case with != nil:
+		(*list)[i] = with.NodeSelectorRequirement
+	default:
+		// An empty term matches no node, so with its last demand goes the whole requirement.
+		if *list = slices.Delete(*list, i, i+1); len(term.MatchExpressions)+len(term.MatchFields) == 0 {
+			spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution = nil
+		}
+	}
+}
+
+// provide returns the ways to give the pod nodes that meet its demands.
+func (b *blocker) provide(demands []fit.Unmet, at *site) []change.Change {
+	if len(b.remedies()) > 0 {
+		return nil
+	}
+	own := !slices.ContainsFunc(demands, func(u fit.Unmet) bool {
+		return u.Field || u.Operator != corev1.NodeSelectorOpIn || strings.Contains(u.Key, "kubernetes.") || strings.Contains(u.Key, "k8s.io/") ||
+			cloudpool.IsPoolLabel(u.Key) || len(labelValues([]*snapshot.Node{at.node}, u.Key)) > 0
+	})
+	if !own || at.fresh || len(b.route.sites) > maxNamed {
+		return []change.Change{change.Advice("Add a node pool whose nodes have "+spellDemands(demands), "It costs its nodes.")}
+	}
+	do, undo := append([]string{"label", "node"}, nodeNames(b.route.sites)...), append([]string{"label", "node"}, nodeNames(b.route.sites)...)
+	for _, u := range demands {
+		do, undo = append(do, u.Key+"="+u.Values[0]), append(undo, u.Key+"-")
+	}
+	return []change.Change{{
+		Summary:  fmt.Sprintf("Give %s the label %s", b.where(), strings.Join(do[len(do)-len(demands):], ", ")),
+		Tradeoff: "Only if it is true of them. A node that replaces one will lack it unless the pool has it too.",
+		Steps: []change.Step{change.Kubectl{Args: do, Undo: undo, Effect: editNodes(b.route.sites, func(n *snapshot.Node) {
+			for _, u := range demands {
+				n.Labels[u.Key] = u.Values[0]
+			}
+		})}},
+	}}
+}

@@ -1,0 +1,210 @@
+package pending
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"example.com/why-pending/internal/admit"
+	"example.com/why-pending/internal/change"
+	"example.com/why-pending/internal/cloudpool"
+	"example.com/why-pending/internal/finding"
+	"example.com/why-pending/internal/fit"
+	"example.com/why-pending/internal/machine"
+	"example.com/why-pending/internal/snapshot"
+	"example.com/why-pending/internal/words"
+	"example.com/why-pending/rules"
+)
+
+// oversized explains a request that an empty node would not hold, by the node that comes closest.
+func oversized(b *blocker) (f finding.Finding) {
+	var at *site
+	var short fit.Shortfall
+	var room int64
+	for s, candidate := range failuresOf[fit.Shortfall](b.sites()) {
+		if id, _ := b.shortfallCause(candidate, s); id != rules.OversizedRequest || at != nil && candidate.Resource != short.Resource {
+			continue
+		}
+		if left := candidate.Allocatable - b.overhead(s)[candidate.Resource]; at == nil || left > room {
+			at, short, room = s, candidate, left
+		}
+	}
+	name, daemons := short.Resource, short.Allocatable-room
+	largest := "the largest node that would serve"
+	if b.pod.Daemon() || b.pinned() {
+		largest = "node " + at.node.Name
+	}
+	if t := at.node.MachineType(); t != "" {
+		largest += " (" + t + ")"
+	}
+	f.Summary = fmt.Sprintf("It needs %s, and %s has %s for pods even when empty.", spell(name, short.Need), largest, words.Amount(name, max(room, 0)))
+	f.Brief, f.Object = "too small ("+string(name)+")", b.owner.String()
+	f.Evidence = []rules.Evidence{{Source: b.cite(at), Fact: b.spellRoom(at, short, daemons)}}
+	if sentence := makeup(b.pod, name); sentence != "" {
+		f.Summary += " " + sentence
+	}
+	if a := b.route.admission; a != nil && a.New != nil && a.New.Estimated && short.Need < room+room/20 {
+		f.Confidence = rules.Likely
+		f.Notes = append(f.Notes, "The pool has no node to measure, and the request is within the error of the estimate.")
+	}
+	hint, correction := b.slip(name, room)
+	if correction != nil {
+		f.Summary += " " + hint
+		f.Changes = append(f.Changes, *correction)
+	}
+	if !at.fresh {
+		room = min(room, max(b.mostFree(name, b.sites()), room/2))
+	}
+	lower, larger := b.lower(name, room), b.larger(at)
+	if room >= short.Need-short.Need/5 {
+		f.Changes = slices.Concat(f.Changes, lower, larger)
+	} else {
+		f.Changes = slices.Concat(f.Changes, larger, lower)
+	}
+	return f
+}
+
+// spellRoom says how a machine's size comes down to the room for pods.
+func (b *blocker) spellRoom(at *site, short fit.Shortfall, daemons int64) string {
+	name := short.Resource
+	fact := fmt.Sprintf("has %s allocatable", spell(name, short.Allocatable))
+	if capacity := at.node.Capacity[name]; capacity > short.Allocatable {
+		fact = fmt.Sprintf("has %s, of which %s is allocatable", spell(name, capacity), words.Amount(name, short.Allocatable))
+	}
+	if daemons > 0 {
+		fact += "; DaemonSets take " + words.Amount(name, daemons)
+	}
+	return fact
+}
+
+// larger returns the ways to get a node that would hold the pod.
+func (b *blocker) larger(at *site) []change.Change {
+	if remedies := b.remedies(); len(remedies) > 0 || b.pod.Daemon() || b.pinned() {
+		return remedies
+	}
+	need := requestsOf([]*snapshot.Pod{b.pod})
+	need.Add(b.overhead(at))
+	near, ok := b.fleet.Catalog.Lookup(at.node.MachineType())
+	if ok {
+		config := machine.Config{Platform: machine.PlatformOf(near.Cloud, b.s.Minor())}
+		if t, ok := machine.Smallest(b.fleet.Catalog.All(near.Cloud), config, machine.FromList(need.List()), near); ok && t != near {
+			return []change.Change{b.addPool(cloudpool.Sibling{MachineType: t.Name},
+				fmt.Sprintf("%s (%d vCPUs, %d GiB) is the smallest type that holds the pod. It needs quota.", t.Name, t.VCPU, t.MemoryMiB/1024))}
+		}
+	}
+	return []change.Change{change.Advice("Add a pool of larger machines, each with "+b.spellRequests()+" to spare", "It costs its nodes.")}
+}
+
+// addPool returns the creation of a pool like the route's, but for what the sibling sets.
+func (b *blocker) addPool(sibling cloudpool.Sibling, tradeoff string) change.Change {
+	nodes := b.route.pool.Info().Nodes
+	if sibling.Max = b.alike + 1; len(nodes) > 0 && cloudpool.KindOf(nodes[0]) != "" {
+		sibling.MachineType = cmp.Or(sibling.MachineType, nodes[0].MachineType())
+		c := cloudpool.Of(b.s, nodes).Add(sibling, tradeoff)
+		if b.fleet.CA == nil {
+			c.Unchecked = cmp.Or(c.Unchecked, "the new pool needs an autoscaler, and none runs yet")
+		}
+		return c
+	}
+	if sibling.Zone != "" {
+		return change.Advice("Add a node pool in "+sibling.Zone, tradeoff)
+	}
+	return change.Advice("Add a node pool of "+sibling.MachineType, tradeoff)
+}
+
+func notOffered(b *blocker) (f finding.Finding) {
+	short, _ := first(b.route.sites, func(s fit.Shortfall) bool { return s.Allocatable == 0 && snapshot.IsExtended(s.Resource) })
+	name := short.Resource
+	among := "node"
+	if slices.ContainsFunc(b.views, (*view).grows) {
+		among = "node or pool"
+	}
+	f.Summary, f.Brief = fmt.Sprintf("It needs %s, and no %s offers any.", spell(name, short.Need), among), "no "+string(name)
+	offered := map[string]bool{}
+	for _, n := range b.nodesKnown() {
+		for other, amount := range n.Allocatable {
+			offered[string(other)] = offered[string(other)] || amount > 0
+		}
+		if n.Allocatable[name] > 0 {
+			return b.offeredElsewhere(f, n, short)
+		}
+	}
+	if silent := b.silentDevices(name); len(silent) > 0 {
+		return b.notAdvertised(f, silent, name)
+	}
+	f.Evidence = []rules.Evidence{{Source: "nodes", Fact: "have no allocatable " + string(name)}}
+	maps.DeleteFunc(offered, func(_ string, some bool) bool { return !some })
+	if near := corev1.ResourceName(words.Nearest(string(name), slices.Sorted(maps.Keys(offered)))); near != "" && snapshot.IsExtended(near) && !strings.HasPrefix(string(near), "hugepages-") {
+		f.Summary += fmt.Sprintf(" Did you mean %q?", near)
+		f.Changes = append(f.Changes, b.renameResource(name, near))
+	}
+	if f.Changes = append(f.Changes, b.remedies()...); len(b.remedies()) == 0 {
+		f.Changes = append(f.Changes, change.Advice(fmt.Sprintf("Add a node pool whose machines have %s, and whatever advertises it there", name), "It costs its nodes."))
+	}
+	drop := b.renameResource(name, "")
+	drop.LastResort = true
+	f.Changes = append(f.Changes, drop)
+	return f
+}
+
+func (b *blocker) offeredElsewhere(f finding.Finding, n *snapshot.Node, short fit.Shortfall) finding.Finding {
+	f.Summary = fmt.Sprintf("It needs %s, and the nodes that it selects offer none. Pool %s does, but is not among them.", spell(short.Resource, short.Need), b.fleet.NameOf(n))
+	f.Evidence = []rules.Evidence{{Source: "pool " + b.fleet.NameOf(n), Fact: "offers " + spell(short.Resource, n.Allocatable[short.Resource]) + " a node"}}
+	for _, r := range b.routes {
+		if m, at := first[fit.Mismatch](r.sites, nil); at != nil && !r.distance.lacking {
+			f.Changes = append(f.Changes, b.dropDemands(m.Unmet))
+			break
+		}
+	}
+	return f
+}
+
+// silentDevices returns the nodes whose machines have a resource that they do not offer.
+func (b *blocker) silentDevices(name corev1.ResourceName) []*snapshot.Node {
+	return slices.DeleteFunc(slices.Clone(b.s.Nodes.All()), func(n *snapshot.Node) bool {
+		if _, listed := n.Capacity[name]; listed && !strings.HasPrefix(string(name), "hugepages-") {
+			return false
+		}
+		t, ok := b.fleet.Catalog.Lookup(n.MachineType())
+		hasGPU := ok && t.GPUs > 0 || n.Labels["cloud.google.com/gke-accelerator"] != "" || n.Labels["accelerator"] != ""
+		return name != "nvidia.com/gpu" || !hasGPU
+	})
+}
+
+func (b *blocker) notAdvertised(f finding.Finding, silent []*snapshot.Node, name corev1.ResourceName) finding.Finding {
+	f.Summary = fmt.Sprintf("It needs %s, and no node advertises any. Node %s has the hardware, so its device plugin is not running or not healthy.", name, silent[0].Name)
+	for _, n := range silent[:min(len(silent), maxEvidence)] {
+		f.Evidence = append(f.Evidence, finding.Cite(n, fmt.Sprintf("is a %s with no allocatable %s", cmp.Or(n.MachineType(), "machine"), name)))
+	}
+	advice := "Install the device plugin for " + string(name) + ", with a toleration for those nodes' taints"
+	for _, ds := range b.s.DaemonSets.All() {
+		if strings.Contains(ds.Name, "device-plugin") {
+			advice = fmt.Sprintf("Get DaemonSet %s running on %s: check its tolerations, its selector and its log", ds.Key(), silent[0].Name)
+			f.Evidence = append(f.Evidence, finding.Cite(ds, fmt.Sprintf("has %d of %s ready", ds.Ready, words.Count(ds.Replicas, "pod"))))
+		}
+	}
+	f.Changes = []change.Change{change.Advice(advice, "")}
+	return f
+}
+
+// renameResource returns the change that asks for another resource, or for none, instead of one.
+func (b *blocker) renameResource(from, to corev1.ResourceName) change.Change {
+	summary, tradeoff := fmt.Sprintf("Ask for %s instead of %s", to, from), "Make sure that it is the device that was meant."
+	if to == "" {
+		summary, tradeoff = fmt.Sprintf("Stop asking for %s", from), "Only if the pod can run without it."
+	}
+	return b.edit(summary, tradeoff, func(spec *corev1.PodSpec) {
+		for c := range admit.Containers(spec) {
+			for _, list := range []corev1.ResourceList{c.Resources.Requests, c.Resources.Limits} {
+				if amount, ok := list[from]; ok && to != "" {
+					list[to] = amount
+				}
+				delete(list, from)
+			}
+		}
+	})
+}

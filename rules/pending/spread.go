@@ -1,0 +1,111 @@
+package pending
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"example.com/why-pending/internal/change"
+	"example.com/why-pending/internal/cloudpool"
+	"example.com/why-pending/internal/finding"
+	"example.com/why-pending/internal/fit"
+	"example.com/why-pending/internal/snapshot"
+	"example.com/why-pending/internal/words"
+	"example.com/why-pending/rules"
+)
+
+func spread(b *blocker) (f finding.Finding) {
+	skewed, _ := first[fit.Skewed](b.sites(), nil)
+	sp := skewed.Spread
+	key := sp.Constraint.TopologyKey
+	f.Brief, f.Object = "spread by "+domainNoun(key), b.owner.String()
+	anyway := b.editSpread(sp, "Make the spread a preference (whenUnsatisfiable: ScheduleAnyway)", fmt.Sprintf("Replicas may then gather in one %s.", domainNoun(key)),
+		func(c *corev1.TopologySpreadConstraint) { c.WhenUnsatisfiable, c.MinDomains = corev1.ScheduleAnyway, nil })
+	if skewed.Unlabelled {
+		b.spreadKeyMissing(&f, sp)
+	} else {
+		b.spreadUneven(&f, sp)
+	}
+	f.Changes = slices.Concat(f.Changes, b.remedies(), []change.Change{anyway})
+	return f
+}
+
+func (b *blocker) spreadKeyMissing(f *finding.Finding, sp *fit.Spread) {
+	key, nodes := sp.Constraint.TopologyKey, b.nodesKnown()
+	f.Evidence = []rules.Evidence{finding.Cite(b.pod, "has a DoNotSchedule constraint with topologyKey "+key)}
+	if len(labelValues(nodes, key)) > 0 {
+		f.Summary = fmt.Sprintf("It must spread by %s, and that label is missing on %s.", key, b.where())
+		return
+	}
+	f.Summary = fmt.Sprintf("It must spread by %s, and no node has that label.", key)
+	if near := nearKey(nodes, key); near != "" {
+		f.Summary += fmt.Sprintf(" Did you mean %q?", near)
+		f.Changes = append(f.Changes, b.editSpread(sp, "Spread by "+near, "", func(c *corev1.TopologySpreadConstraint) { c.TopologyKey = near }))
+	}
+}
+
+func (b *blocker) spreadUneven(f *finding.Finding, sp *fit.Spread) {
+	c, counts := sp.Constraint, sp.Counts()
+	noun, domains := domainNoun(c.TopologyKey), slices.Sorted(maps.Keys(counts))
+	slices.SortStableFunc(domains, func(x, y string) int { return counts[x] - counts[y] })
+	for _, domain := range domains[:min(len(domains), maxEvidence)] {
+		f.Evidence = append(f.Evidence, rules.Evidence{Source: noun + " " + domain, Fact: "has " + words.Count(counts[domain], "matching pod")})
+	}
+	if len(c.MatchLabelKeys) > 0 {
+		f.Notes = append(f.Notes, "Only pods with its own "+words.List(c.MatchLabelKeys, 3)+" count (matchLabelKeys), so those of an older revision do not.")
+	}
+	rule := fmt.Sprintf("Its spread by %s (maxSkew %d)", c.TopologyKey, c.MaxSkew)
+	if c.MinDomains != nil && int(*c.MinDomains) > len(counts) && len(sp.Allowed(nil)) == 0 {
+		f.Summary = fmt.Sprintf("%s has minDomains %d, and with only %s none may hold more than %d.", rule, *c.MinDomains, words.Count(len(counts), noun), c.MaxSkew)
+		f.Changes = append(f.Changes, b.editSpread(sp, fmt.Sprintf("Lower minDomains to %d", max(len(counts), 1)), fmt.Sprintf("Nothing then insists on %d %ss.", *c.MinDomains, noun),
+			func(c *corev1.TopologySpreadConstraint) { c.MinDomains = new(int32(max(len(counts), 1))) }))
+		return
+	}
+	allowed := sp.Allowed(nil)
+	if len(allowed) == 0 || noun == "node" && b.route.distance.intrinsic == 0 {
+		f.Summary = fmt.Sprintf("%s allows no more pods on %s.%s", rule, b.where(), b.confinement(b.route.sites))
+		f.Changes = b.addRoom()
+		return
+	}
+	f.Summary = fmt.Sprintf("%s allows only %s, where no node is open to it and no pool adds one.", rule, words.Either(allowed, 3))
+	if node, taint := b.taintedIn(c.TopologyKey, allowed); node != nil && (c.NodeTaintsPolicy == nil || *c.NodeTaintsPolicy != corev1.NodeInclusionPolicyHonor) {
+		f.Notes = append(f.Notes, fmt.Sprintf("That %s counts because of node %s, although the pod does not tolerate its taint %s.", noun, node.Name, taint.Key))
+		f.Changes = append(f.Changes, b.editSpread(sp, "Count only nodes whose taints it tolerates (nodeTaintsPolicy: Honor)", fmt.Sprintf("It then spreads over fewer %ss.", noun),
+			func(c *corev1.TopologySpreadConstraint) { c.NodeTaintsPolicy = new(corev1.NodeInclusionPolicyHonor) }))
+	}
+	if noun == "zone" && len(b.remedies()) == 0 {
+		f.Changes = append(f.Changes, b.addPool(cloudpool.Sibling{Zone: allowed[0]}, "It costs its nodes."))
+	}
+}
+
+// taintedIn returns a node of one of the domains with a taint that the pod does not tolerate, or nil.
+func (b *blocker) taintedIn(key string, domains []string) (*snapshot.Node, corev1.Taint) {
+	for _, n := range b.s.Nodes.All() {
+		if taints := fit.Untolerated(b.pod.Spec.Tolerations, n.Spec.Taints); len(taints) > 0 && slices.Contains(domains, n.Labels[key]) {
+			return n, taints[0]
+		}
+	}
+	return nil, corev1.Taint{}
+}
+
+func (b *blocker) editSpread(sp *fit.Spread, summary, tradeoff string, edit func(*corev1.TopologySpreadConstraint)) change.Change {
+	return b.edit(summary, tradeoff, func(spec *corev1.PodSpec) {
+		list := spec.TopologySpreadConstraints
+		i := slices.IndexFunc(list, func(c corev1.TopologySpreadConstraint) bool {
+			return c.TopologyKey == sp.Constraint.TopologyKey && c.WhenUnsatisfiable == corev1.DoNotSchedule
+		})
+		if i < 0 {
+			return
+		}
+		edit(&list[i])
+		// The API server refuses two constraints with one key and one policy.
+		for j, c := range list {
+			if j != i && c.TopologyKey == list[i].TopologyKey && c.WhenUnsatisfiable == list[i].WhenUnsatisfiable {
+				spec.TopologySpreadConstraints = slices.Delete(list, i, i+1)
+				return
+			}
+		}
+	})
+}

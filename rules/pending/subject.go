@@ -1,0 +1,174 @@
+package pending
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"example.com/why-pending/internal/snapshot"
+	"example.com/why-pending/rules/pending/internal/stage"
+)
+
+var workloadKinds = []snapshot.Kind{
+	snapshot.KindDeployment, snapshot.KindStatefulSet, snapshot.KindDaemonSet, snapshot.KindJob, snapshot.KindReplicaSet, snapshot.KindReplicationController,
+}
+
+// Waiting returns the Pending pods of a namespace, and the workloads there whose pods admission refuses. An empty namespace
+// is all of them. A selector, if given, must match the pod, or the workload or its template.
+func Waiting(s *snapshot.Snapshot, namespace string, selector labels.Selector) []snapshot.Object {
+	if selector == nil {
+		selector = labels.Everything()
+	}
+	var subjects []snapshot.Object
+	pods := s.Pods()
+	if namespace != "" {
+		pods = s.PodsIn(namespace)
+	}
+	for p := range pods {
+		if waits(p) && selector.Matches(labels.Set(p.Labels)) {
+			subjects = append(subjects, p)
+		}
+	}
+	for _, kind := range workloadKinds {
+		workloads := s.Workloads(kind).All()
+		if namespace != "" {
+			workloads = s.Workloads(kind).In(namespace)
+		}
+		for _, w := range workloads {
+			selected := selector.Matches(labels.Set(w.Labels)) || selector.Matches(labels.Set(w.Template.Labels))
+			if selected && stalled(s, w) {
+				subjects = append(subjects, w)
+			}
+		}
+	}
+	return subjects
+}
+
+func waits(p *snapshot.Pod) bool { return p.Pending() && !p.Terminating() }
+
+func stalled(s *snapshot.Snapshot, w *snapshot.Workload) bool {
+	if w.Terminating() || w.Kind == snapshot.KindReplicaSet && s.Controller(&w.Meta) != nil {
+		return false // a Deployment answers for its ReplicaSets
+	}
+	if newest := s.Newest(w); newest.Current >= newest.Replicas && snapshot.FindCondition(w.Conditions, "ReplicaFailure") == nil {
+		return false
+	}
+	return len(stage.Admission(s, w, nil).Findings) > 0
+}
+
+// A likeness is what pods must share to be diagnosed once.
+type likeness struct {
+	owner  snapshot.Ref
+	spec   *snapshot.Spec
+	labels string
+	// heard is what the scheduler and the autoscaler last made of the pod.
+	heard string
+	// own is the name of a pod whose state is its own.
+	own string
+}
+
+// inquiries returns one inquiry for each set of like pods among the subjects, and one for each workload that needs its own answer.
+func (c *cluster) inquiries(subjects []snapshot.Object) []*inquiry {
+	var all []*inquiry
+	byLikeness := map[likeness]*inquiry{}
+	seen := map[snapshot.Ref]bool{}
+	addPod := func(p *snapshot.Pod, subject snapshot.Object) {
+		if seen[snapshot.RefOf(p)] {
+			return
+		}
+		seen[snapshot.RefOf(p)] = true
+		key := c.likenessOf(p)
+		q := byLikeness[key]
+		if q == nil {
+			q = c.about(p)
+			byLikeness[key], all = q, append(all, q)
+		} else {
+			q.affected = append(q.affected, p.Name)
+		}
+		if subject != nil {
+			q.subject = snapshot.RefOf(subject)
+		}
+	}
+	var pods []*snapshot.Pod
+	for _, subject := range subjects {
+		switch o := subject.(type) {
+		case *snapshot.Pod:
+			pods = append(pods, o)
+		case *snapshot.Workload:
+			if seen[snapshot.RefOf(o)] {
+				continue
+			}
+			seen[snapshot.RefOf(o)] = true
+			waiting := oldestFirst(slices.DeleteFunc(c.s.PodsOf(o), func(p *snapshot.Pod) bool { return !waits(p) }))
+			for _, p := range waiting {
+				addPod(p, o)
+			}
+			if len(waiting) == 0 || stalled(c.s, o) {
+				all = append(all, c.aboutWorkload(o))
+			}
+		}
+	}
+	for _, p := range oldestFirst(pods) {
+		addPod(p, nil)
+	}
+	return all
+}
+
+func oldestFirst(pods []*snapshot.Pod) []*snapshot.Pod {
+	slices.SortStableFunc(pods, func(a, b *snapshot.Pod) int {
+		if order := a.Created.Compare(b.Created); order != 0 {
+			return order
+		}
+		return compareRefs(snapshot.RefOf(a), snapshot.RefOf(b))
+	})
+	return pods
+}
+
+func (c *cluster) likenessOf(p *snapshot.Pod) likeness {
+	key := likeness{owner: ownerOf(c.s, p), spec: p.Spec, labels: labels.Set(p.Labels).String()}
+	if !p.Unscheduled() || p.Nominated() != "" || p.Partial() || len(p.Spec.ResourceClaims) > 0 || hasEphemeralVolume(p) {
+		key.own = p.Name
+	}
+	if refusalOf(c.s, p) != nil {
+		key.heard = "refused"
+	}
+	if e := autoscalerEvent(c.s, p); e != nil {
+		key.heard += " " + e.Reason
+	}
+	return key
+}
+
+// ownerOf returns what a person would call the pod's workload, or the pod itself if it has none.
+func ownerOf(s *snapshot.Snapshot, p *snapshot.Pod) snapshot.Ref {
+	if w := s.WorkloadOf(p); w != nil {
+		return snapshot.RefOf(w)
+	}
+	if p.Owner != nil {
+		return snapshot.Ref{Kind: p.Owner.Kind, Namespace: p.Namespace, Name: p.Owner.Name}
+	}
+	return snapshot.RefOf(p)
+}
+
+// siblings returns the pods of the same owner that wait for a node, the pod among them.
+func siblings(s *snapshot.Snapshot, pod *snapshot.Pod) []*snapshot.Pod {
+	type key struct{}
+	group := func(s *snapshot.Snapshot) map[snapshot.Ref][]*snapshot.Pod {
+		byOwner := map[snapshot.Ref][]*snapshot.Pod{}
+		for _, p := range s.Unscheduled() {
+			if owner := ownerOf(s, p); !p.Terminating() {
+				byOwner[owner] = append(byOwner[owner], p)
+			}
+		}
+		return byOwner
+	}
+	var byOwner map[snapshot.Ref][]*snapshot.Pod
+	if s.PodsEdited() {
+		byOwner = group(s)
+	} else {
+		byOwner = snapshot.Memo(s, key{}, group)
+	}
+	if pods := byOwner[ownerOf(s, pod)]; len(pods) > 0 {
+		return pods
+	}
+	return []*snapshot.Pod{pod}
+}

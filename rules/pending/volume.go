@@ -1,0 +1,217 @@
+package pending
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"example.com/why-pending/internal/change"
+	"example.com/why-pending/internal/cloudpool"
+	"example.com/why-pending/internal/finding"
+	"example.com/why-pending/internal/fit"
+	"example.com/why-pending/internal/snapshot"
+	"example.com/why-pending/internal/words"
+	"example.com/why-pending/rules"
+)
+
+func hasEphemeralVolume(p *snapshot.Pod) bool {
+	return slices.ContainsFunc(p.Spec.Volumes, func(v corev1.Volume) bool { return v.Ephemeral != nil })
+}
+
+// needsStaticVolume reports whether the pod has a claim that only a volume made by hand could bind.
+func (q *inquiry) needsStaticVolume() bool {
+	for _, v := range q.pod.Spec.Volumes {
+		if v.PersistentVolumeClaim == nil {
+			continue
+		}
+		claim := q.s.VolumeClaims.Get(q.pod.Namespace, v.PersistentVolumeClaim.ClaimName)
+		if claim == nil || claim.Spec.VolumeName != "" {
+			continue
+		}
+		if class := q.s.StorageClasses.Get("", classOf(claim)); class != nil && class.Provisioner == "kubernetes.io/no-provisioner" {
+			return true
+		}
+	}
+	return false
+}
+
+func classOf(claim *corev1.PersistentVolumeClaim) string {
+	if claim.Spec.StorageClassName == nil {
+		return ""
+	}
+	return *claim.Spec.StorageClassName
+}
+
+func volumeElsewhere(b *blocker) (f finding.Finding) {
+	f.Brief = "volume's zone"
+	e, at := first[fit.VolumeElsewhere](b.route.sites, nil)
+	if at == nil {
+		return b.provisionedElsewhere(f)
+	}
+	place, zone := placeOf(e.Unmet)
+	f.Object = snapshot.RefOf(e.Claim).String()
+	f.Summary = fmt.Sprintf("The volume of its claim %s is %s, %s.", e.Claim.Name, place, b.whatIsThere(e.Unmet))
+	f.Evidence = []rules.Evidence{finding.Cite(e.Claim, "is bound to "+e.Volume.Name), finding.Cite(e.Volume, "needs "+spellDemands(e.Unmet))}
+	if other, _ := first(b.sites(), func(o fit.VolumeElsewhere) bool { return o.Claim.Name != e.Claim.Name && zonesDiffer(e, o) }); other.Claim != nil {
+		elsewhere, _ := placeOf(other.Unmet)
+		f.Summary = fmt.Sprintf("Its volumes are in different places: that of claim %s is %s, and that of %s %s.", e.Claim.Name, place, other.Claim.Name, elsewhere)
+		zone = ""
+	}
+	f.Changes = slices.Concat(b.reach(e.Unmet), b.remedies())
+	if zone != "" && len(b.remedies()) == 0 {
+		f.Changes = append(f.Changes, b.addPool(cloudpool.Sibling{Zone: zone}, "It costs its nodes, and the pod stays tied to that zone."))
+	}
+	f.Changes = append(f.Changes, change.Advice(fmt.Sprintf("Restore the data of %s from a snapshot or a backup into a new claim where there are nodes", e.Claim.Name),
+		"The pod is down until then. Deleting the claim alone would lose the data."))
+	return f
+}
+
+// zonesDiffer reports whether two volumes each ask for a zone, and not for the same.
+func zonesDiffer(a, b fit.VolumeElsewhere) bool {
+	_, one := placeOf(a.Unmet)
+	_, other := placeOf(b.Unmet)
+	return one != "" && other != "" && one != other
+}
+
+// placeOf says where a volume's demands are met, as "in zone a", and returns the zone if they name one.
+func placeOf(demands []fit.Unmet) (place, zone string) {
+	for _, u := range demands {
+		switch {
+		case u.Operator != corev1.NodeSelectorOpIn || len(u.Values) == 0:
+		case fit.IsZoneKey(u.Key):
+			return "in zone " + words.Either(u.Values, 3), u.Values[0]
+		case u.Key == corev1.LabelHostname:
+			return "on node " + words.Either(u.Values, 3), ""
+		}
+	}
+	return "only for nodes with " + spellDemands(demands), ""
+}
+
+// whatIsThere says, as a clause, why the nodes that meet a volume's demands are no use.
+func (b *blocker) whatIsThere(demands []fit.Unmet) string {
+	for _, v := range b.views {
+		for i, at := range v.sites {
+			switch {
+			case !meetsAll(at.node, demands):
+			case v.distances[i].unmet > 0:
+				return "and its selector rules out the nodes there"
+			case v.distances[i].purpose > ordinary:
+				return "where the only nodes are kept for other work"
+			default:
+				return "where no node takes it and no pool adds one"
+			}
+		}
+	}
+	if _, zone := placeOf(demands); zone == "" {
+		return "and there is no such node"
+	}
+	if slices.ContainsFunc(b.views, (*view).grows) {
+		return "where there is no node and no pool adds one"
+	}
+	return "where the cluster has no node"
+}
+
+// reach returns the change that opens to the pod a node where its volume is, if only its selector keeps it away.
+func (b *blocker) reach(demands []fit.Unmet) []change.Change {
+	for _, v := range b.views {
+		for i, at := range v.sites {
+			if d := v.distances[i]; d.intrinsic == setOf(rules.NodeSelectorMismatch) && meetsAll(at.node, demands) {
+				m, _ := first[fit.Mismatch]([]*site{at}, nil)
+				return []change.Change{b.dropDemands(m.Unmet)}
+			}
+		}
+	}
+	return nil
+}
+
+func (b *blocker) provisionedElsewhere(f finding.Finding) finding.Finding {
+	none, _ := first(b.route.sites, func(n fit.NoVolume) bool { return n.Why == fit.OutsideTopology || n.Why == fit.SelectedElsewhere })
+	claim := none.Claim
+	f.Object = snapshot.RefOf(claim).String()
+	if none.Why == fit.SelectedElsewhere {
+		const selected = "volume.kubernetes.io/selected-node"
+		f.Summary = fmt.Sprintf("Its claim %s is set to be provisioned for node %s, where the pod cannot run.", claim.Name, claim.Annotations[selected])
+		f.Evidence = []rules.Evidence{finding.Cite(claim, "has "+selected+"="+claim.Annotations[selected])}
+		f.Changes = []change.Change{{
+			Summary: "Let the scheduler choose a node for claim " + claim.Name + " again", Tradeoff: "The claim has no volume yet, so no data is lost.",
+			Steps: []change.Step{change.Patch(claim, func(c *corev1.PersistentVolumeClaim) { delete(c.Annotations, selected) })},
+		}}
+		return f
+	}
+	place, zone := placeOf(none.Unmet)
+	f.Summary = fmt.Sprintf("StorageClass %s makes the volume of claim %s only %s (allowedTopologies), %s.", classOf(claim), claim.Name, place, b.whatIsThere(none.Unmet))
+	f.Evidence = []rules.Evidence{{Source: "StorageClass/" + classOf(claim), Fact: "needs " + spellDemands(none.Unmet)}}
+	f.Changes = slices.Concat(b.reach(none.Unmet), b.remedies())
+	if zone != "" && len(b.remedies()) == 0 {
+		f.Changes = append(f.Changes, b.addPool(cloudpool.Sibling{Zone: zone}, "It costs its nodes."))
+	}
+	f.Changes = append(f.Changes, change.Advice("Create claim "+claim.Name+" again with a class that allows the zones where there are nodes", "It has no volume yet, so no data is lost."))
+	return f
+}
+
+func noVolume(b *blocker) (f finding.Finding) {
+	none, _ := first(b.route.sites, func(n fit.NoVolume) bool { return n.Why == fit.NoneMatches || n.Why == fit.NoCapacity })
+	claim, class := none.Claim, classOf(none.Claim)
+	size := claim.Spec.Resources.Requests.Storage()
+	f.Brief, f.Object = "no volume for "+claim.Name, snapshot.RefOf(claim).String()
+	f.Evidence = []rules.Evidence{finding.Cite(claim, fmt.Sprintf("asks for %s of class %s", size, class))}
+	if none.Why == fit.NoCapacity {
+		f.Summary = fmt.Sprintf("Its claim %s asks for %s, and the driver of class %s reports that much free nowhere that the pod can run.", claim.Name, size, class)
+		f.Changes = []change.Change{change.Advice("Free or add storage for class "+class+", or create the claim again with a smaller size", "")}
+		return f
+	}
+	free := slices.DeleteFunc(slices.Clone(b.s.Volumes.All()), func(v *corev1.PersistentVolume) bool {
+		return v.Spec.StorageClassName != class || v.Status.Phase == corev1.VolumeBound
+	})
+	slices.SortStableFunc(free, func(x, y *corev1.PersistentVolume) int { return y.Spec.Capacity.Storage().Cmp(*x.Spec.Capacity.Storage()) })
+	f.Summary = fmt.Sprintf("Its claim %s asks for %s of class %s, which has no provisioner and no free volume.", claim.Name, size, class)
+	f.Changes = []change.Change{change.Advice(fmt.Sprintf("Create a PersistentVolume of class %s and at least %s on a node that the pod can use", class, size), "")}
+	for _, v := range free[:min(len(free), 3)] {
+		f.Evidence = append(f.Evidence, finding.Cite(v, fmt.Sprintf("is %s, with %s", cmp.Or(v.Status.Phase, corev1.VolumeAvailable), v.Spec.Capacity.Storage())))
+	}
+	switch {
+	case len(free) == 0:
+	case free[0].Spec.Capacity.Storage().Cmp(*size) < 0:
+		largest := free[0].Spec.Capacity.Storage()
+		f.Summary = fmt.Sprintf("Its claim %s asks for %s, and the largest free volume of class %s has %s. The class has no provisioner.", claim.Name, size, class, largest)
+		f.Changes = append(f.Changes, change.Advice(fmt.Sprintf("Create the claim again, asking for %s", largest), "A claim cannot shrink, and a StatefulSet's claim template is fixed: both must be created anew."))
+	default:
+		f.Summary = fmt.Sprintf("Its claim %s matches no free volume of class %s where the pod can run: they differ in node, access mode, volume mode or labels, or are Released.", claim.Name, class)
+	}
+	return f
+}
+
+func volumeLimit(b *blocker) (f finding.Finding) {
+	sites := b.sites()
+	limit, _ := first[fit.VolumeLimit](sites, nil)
+	f.Summary = fmt.Sprintf("It needs %s of %s attached, and %s %s at the driver's limit of %d.%s",
+		words.Count(limit.Need, "more volume"), limit.Driver, b.among(sites), words.Pick(len(sites), "is", "are"), limit.Limit, b.confinement(sites))
+	f.Brief = "attach limit"
+	for at, l := range failuresOf[fit.VolumeLimit](sites[:min(len(sites), 3)]) {
+		f.Evidence = append(f.Evidence, rules.Evidence{Source: b.cite(at), Fact: fmt.Sprintf("has %d of %d volumes attached", l.Attached, l.Limit)})
+	}
+	if limit.Need > limit.Limit {
+		f.Summary = fmt.Sprintf("It has %d volumes of %s, and %s can attach only %d.", limit.Need, limit.Driver, b.among(sites), limit.Limit)
+	} else {
+		f.Changes = b.addRoom()
+	}
+	f.Changes = append(f.Changes, change.Advice("Use machines that take more disks", "The limit grows with the machine's size, and so does the price."))
+	return f
+}
+
+func volumeInUse(b *blocker) (f finding.Finding) {
+	held, _ := first[fit.VolumeInUse](b.route.sites, nil)
+	f.Summary = fmt.Sprintf("Its claim %s is ReadWriteOncePod, and pod %s holds it.", held.Claim, held.By.Name)
+	if held.Claim == "" {
+		f.Summary = fmt.Sprintf("Its disk %s cannot be shared, and pod %s has it on %s.", held.Volume, held.By.Name, held.By.NodeName)
+	}
+	f.Brief, f.Evidence = "volume in use", []rules.Evidence{finding.Cite(held.By, "uses it on "+held.By.NodeName)}
+	if ownerOf(b.s, held.By) == b.owner {
+		f.Changes = append(b.scaleToFit(), change.Advice("Give each replica a claim of its own, as a StatefulSet does", ""))
+		return f
+	}
+	f.Changes = []change.Change{change.Advice(fmt.Sprintf("Stop %s, or give this pod a claim of its own", held.By.Name), "")}
+	return f
+}
