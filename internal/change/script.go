@@ -22,7 +22,8 @@ type Script struct {
 }
 
 // Script prints the plan. Other programs run first, since they take longest and add room; then patches; then other kubectl commands.
-func (p *Plan) Script(conn Connection) (Script, error) {
+// An edit to one of the manifests, which the cluster does not have yet, is shown as YAML and leaves the script without a command.
+func (p *Plan) Script(conn Connection, manifests ...snapshot.Ref) (Script, error) {
 	var script Script
 	var programs, patches, rest, nudges, undo []string
 	for _, step := range p.others {
@@ -47,6 +48,14 @@ func (p *Plan) Script(conn Connection) (Script, error) {
 		}
 	}
 	for _, e := range p.Edits() {
+		if slices.Contains(manifests, snapshot.RefOf(e.Before)) {
+			doc, err := diff(e.Before, e.After)
+			if err != nil {
+				return Script{}, err
+			}
+			script.ManagedBy, script.YAML, patches = "the manifest of "+snapshot.RefOf(e.Before).String(), fragment(doc), append(patches, "")
+			continue
+		}
 		forward, backward, err := script.addEdit(conn, e)
 		if err != nil {
 			return Script{}, err

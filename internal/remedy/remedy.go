@@ -33,6 +33,8 @@ type Options struct {
 	Wants      *snapshot.Wants
 	// Unchecked, if set, says why no fix is to be checked.
 	Unchecked string
+	// Manifests are the objects of a what-if. A change to one is shown as YAML, and the fix has no command.
+	Manifests []snapshot.Ref
 }
 
 const (
@@ -54,7 +56,7 @@ func Fixes(s *snapshot.Snapshot, cause finding.Finding, judge Judge, opts Option
 	slices.SortStableFunc(attempts, func(a, b attempt) int { return cmp.Compare(a.rank(), b.rank()) })
 	fixes := make([]rules.Fix, 0, len(attempts))
 	for _, a := range attempts {
-		fix := a.fix(opts.Connection)
+		fix := a.fix(opts)
 		if !slices.ContainsFunc(fixes, func(f rules.Fix) bool { return f.Summary == fix.Summary }) {
 			fixes = append(fixes, fix)
 		}
@@ -171,7 +173,7 @@ func preemptions(sim *rollout.Sim) string {
 	return ", by evicting " + words.Count(sim.Preempted, "pod") + " of lower priority"
 }
 
-func (a attempt) fix(conn change.Connection) rules.Fix {
+func (a attempt) fix(opts Options) rules.Fix {
 	var summaries, tradeoffs []string
 	for _, c := range a.changes {
 		if c.Summary != "" {
@@ -186,7 +188,7 @@ func (a attempt) fix(conn change.Connection) rules.Fix {
 	}
 	fix := rules.Fix{Summary: strings.Join(summaries, "; and "), Outcome: a.verdict.Doubt}
 	if a.plan != nil {
-		script, err := a.plan.Script(conn)
+		script, err := a.plan.Script(opts.Connection, opts.Manifests...)
 		if err != nil {
 			a.verdict.Doubt = err.Error()
 		}

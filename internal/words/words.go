@@ -101,3 +101,15 @@ func Nearest(word string, candidates []string) string {
 	}
 	return best
 }
+
+// Ordinal spells a place in a row: "fourth", "21st".
+func Ordinal(n int) string {
+	if first := []string{"first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth"}; n >= 1 && n <= len(first) {
+		return first[n-1]
+	}
+	suffix := "th"
+	if last := n % 10; last >= 1 && last <= 3 && n%100/10 != 1 {
+		suffix = []string{"st", "nd", "rd"}[last-1]
+	}
+	return fmt.Sprintf("%d%s", n, suffix)
+}

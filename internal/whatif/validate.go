@@ -1,0 +1,78 @@
+package whatif
+
+import (
+	"errors"
+	"fmt"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"example.com/why-pending/internal/admit"
+	"example.com/why-pending/internal/snapshot"
+)
+
+// maxReplicas bounds a simulation. It is the number of pods that Kubernetes supports in one cluster.
+const maxReplicas = 150_000
+
+// validate returns the API server's objection to a manifest, for the mistakes that would make a simulation of it meaningless.
+func validate(m metav1.Object) error {
+	switch o := m.(type) {
+	case *corev1.Pod:
+		return validateSpec(&o.Spec)
+	case *appsv1.Deployment:
+		return validateWorkload(o.Spec.Replicas, o.Spec.Selector, &o.Spec.Template)
+	case *appsv1.StatefulSet:
+		return validateWorkload(o.Spec.Replicas, o.Spec.Selector, &o.Spec.Template)
+	case *appsv1.ReplicaSet:
+		return validateWorkload(o.Spec.Replicas, o.Spec.Selector, &o.Spec.Template)
+	case *appsv1.DaemonSet:
+		return validateWorkload(nil, o.Spec.Selector, &o.Spec.Template)
+	case *batchv1.Job:
+		return errors.Join(validateCount("spec.parallelism", o.Spec.Parallelism), validateSpec(&o.Spec.Template.Spec))
+	case *batchv1.CronJob:
+		return errors.Join(validateCount("parallelism", o.Spec.JobTemplate.Spec.Parallelism), validateSpec(&o.Spec.JobTemplate.Spec.Template.Spec))
+	}
+	return nil
+}
+
+func validateCount(field string, n *int32) error {
+	if n != nil && (*n < 0 || *n > maxReplicas) {
+		return fmt.Errorf("%s is %d, and must be from 0 to %d", field, *n, maxReplicas)
+	}
+	return nil
+}
+
+func validateWorkload(replicas *int32, selector *metav1.LabelSelector, template *corev1.PodTemplateSpec) error {
+	if err := validateCount("spec.replicas", replicas); err != nil {
+		return err
+	}
+	if selector == nil {
+		return errors.New("spec.selector is missing")
+	}
+	parsed, err := metav1.LabelSelectorAsSelector(selector)
+	if err != nil {
+		return fmt.Errorf("spec.selector: %w", err)
+	}
+	if !parsed.Matches(labels.Set(template.Labels)) {
+		return fmt.Errorf("spec.selector (%s) does not match the template's labels", parsed)
+	}
+	return validateSpec(&template.Spec)
+}
+
+func validateSpec(spec *corev1.PodSpec) error {
+	if len(spec.Containers) == 0 {
+		return errors.New("the pod has no container")
+	}
+	for c := range admit.Containers(spec) {
+		for _, name := range snapshot.ResourcesOf(c.Resources.Requests).Names() {
+			request := c.Resources.Requests[name]
+			if limit, ok := c.Resources.Limits[name]; ok && request.Cmp(limit) > 0 {
+				return fmt.Errorf("container %s requests %s %s, which is over its limit of %s", c.Name, request.String(), name, limit.String())
+			}
+		}
+	}
+	return nil
+}
