@@ -56,8 +56,9 @@ func (sim *Sim) Settle(subject snapshot.Object) Result {
 	case *snapshot.Pod:
 		return sim.settlePod(o)
 	case *snapshot.Workload:
-		if !sim.World.KnowsPods(snapshot.PodQuery{Namespace: o.Namespace, Selector: snapshot.Selector(o.Selector)}) {
-			sim.wants.Pods(snapshot.PodQuery{Namespace: o.Namespace, Selector: snapshot.Selector(o.Selector)})
+		query := snapshot.PodQuery{Namespace: o.Namespace, Selector: snapshot.Selector(o.Selector)}
+		if _, exists := sim.base.Find(snapshot.RefOf(o)); exists && !sim.World.KnowsPods(query) {
+			sim.wants.Pods(query)
 			sim.doubt(fmt.Sprintf("the pods of %s %s were not all read", o.Kind, o.Name))
 		}
 		r := sim.newRun(o)

@@ -41,9 +41,13 @@ func spellSelector(selector labels.Selector) string { return cmp.Or(selector.Str
 
 func antiAffinity(b *blocker) (f finding.Finding) {
 	sites := b.sites()
-	r, _ := first(sites, func(r fit.Repelled) bool { return fit.IsZoneKey(r.Term.TopologyKey) == (b.id == rules.ZoneAntiAffinity) && !r.Theirs })
+	r, _ := first(sites, func(r fit.Repelled) bool {
+		return fit.IsZoneKey(r.Term.TopologyKey) == (b.id == rules.ZoneAntiAffinity) && !r.Theirs
+	})
 	if r.Term == nil {
-		r, _ = first(sites, func(r fit.Repelled) bool { return fit.IsZoneKey(r.Term.TopologyKey) == (b.id == rules.ZoneAntiAffinity) })
+		r, _ = first(sites, func(r fit.Repelled) bool {
+			return fit.IsZoneKey(r.Term.TopologyKey) == (b.id == rules.ZoneAntiAffinity)
+		})
 	}
 	key, noun := r.Term.TopologyKey, domainNoun(r.Term.TopologyKey)
 	taken := b.takenDomains(sites, key)

@@ -218,4 +218,3 @@ func (q *inquiry) spellAdmission(r *route) string {
 	}
 	return strings.Join(parts, "; ")
 }
-

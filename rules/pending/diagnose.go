@@ -47,9 +47,9 @@ type cluster struct {
 	// base is the real cluster, of which s may be a fork.
 	base *snapshot.Snapshot
 	// laid and manifests are set for a what-if: the cluster before its controllers react, and the objects that the manifests hold.
-	laid *snapshot.Snapshot
+	laid      *snapshot.Snapshot
 	manifests []snapshot.Ref
-	opts Options
+	opts      Options
 }
 
 func each(inquiries []*inquiry, do func(int, *inquiry)) {

@@ -36,13 +36,16 @@ func (q *inquiry) explain(r *route) []finding.Finding {
 	if r.admission != nil {
 		found = append(found, r.admission.Blockers...)
 	}
-	slices.SortStableFunc(found, func(a, b finding.Finding) int {
-		if a.Class == finding.Intrinsic && b.Class == finding.Intrinsic {
-			return cmp.Compare(min(precedence[a.ID], precedence[rules.NodeNotReady]), min(precedence[b.ID], precedence[rules.NodeNotReady]))
-		}
-		return cmp.Compare(a.Class, b.Class)
-	})
+	slices.SortStableFunc(found, func(a, b finding.Finding) int { return cmp.Or(cmp.Compare(a.Class, b.Class), cmp.Compare(standing(a), standing(b))) })
 	return found
+}
+
+// standing orders the blockers of one class. Apart from these, the scheduler's come before the autoscaler's, each in its own order.
+func standing(f finding.Finding) int {
+	if i := slices.Index([]rules.ID{rules.NodeSelectorMismatch, rules.ResourceNotOffered, rules.LaunchLoop}, f.ID); i >= 0 {
+		return i - 3
+	}
+	return 0
 }
 
 // A blocker is one cause on one route, about to be put into words.
@@ -54,24 +57,24 @@ type blocker struct {
 
 // wording has the rule that explains each cause that the scheduler's filters give, with its fixes.
 var wording = map[rules.ID]func(*blocker) finding.Finding{
-		rules.NodeCordoned:          cordoned,
-		rules.NodeNotReady:          notReady,
-		rules.UntoleratedTaint:      untoleratedTaint,
-		rules.NodeSelectorMismatch:  selectorMismatch,
-		rules.OversizedRequest:      oversized,
-		rules.InsufficientResources: insufficient,
-		rules.ResourceNotOffered:    notOffered,
-		rules.TooManyPods:           tooManyPods,
-		rules.HostPortConflict:      hostPort,
-		rules.ZoneAntiAffinity:      antiAffinity,
-		rules.PodAntiAffinity:       antiAffinity,
-		rules.PodAffinity:           podAffinity,
-		rules.TopologySpread:        spread,
-		rules.PVCUnbound:            noVolume,
-		rules.VolumeZoneConflict:    volumeElsewhere,
-		rules.VolumeLimit:           volumeLimit,
-		rules.VolumeInUse:           volumeInUse,
-		rules.ResourceClaim:         noDevice,
+	rules.NodeCordoned:          cordoned,
+	rules.NodeNotReady:          notReady,
+	rules.UntoleratedTaint:      untoleratedTaint,
+	rules.NodeSelectorMismatch:  selectorMismatch,
+	rules.OversizedRequest:      oversized,
+	rules.InsufficientResources: insufficient,
+	rules.ResourceNotOffered:    notOffered,
+	rules.TooManyPods:           tooManyPods,
+	rules.HostPortConflict:      hostPort,
+	rules.ZoneAntiAffinity:      antiAffinity,
+	rules.PodAntiAffinity:       antiAffinity,
+	rules.PodAffinity:           podAffinity,
+	rules.TopologySpread:        spread,
+	rules.PVCUnbound:            noVolume,
+	rules.VolumeZoneConflict:    volumeElsewhere,
+	rules.VolumeLimit:           volumeLimit,
+	rules.VolumeInUse:           volumeInUse,
+	rules.ResourceClaim:         noDevice,
 }
 
 // sites returns the places where the blocker stands: the route's own, then those like them in other pools.

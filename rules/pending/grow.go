@@ -111,7 +111,9 @@ func (b *blocker) movable(at *site) *snapshot.Pod {
 	if len(pods) == 0 {
 		return nil
 	}
-	return slices.MinFunc(pods, func(x, y *snapshot.Pod) int { return cmp.Compare(x.Requests[corev1.ResourceMemory], y.Requests[corev1.ResourceMemory]) })
+	return slices.MinFunc(pods, func(x, y *snapshot.Pod) int {
+		return cmp.Compare(x.Requests[corev1.ResourceMemory], y.Requests[corev1.ResourceMemory])
+	})
 }
 
 // scaleToFit returns the change that lowers a workload's replicas to those that have a node.

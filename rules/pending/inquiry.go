@@ -43,11 +43,11 @@ type inquiry struct {
 	doubted, byMessages bool
 	// beforeFilters is set if the pod is stopped before any node is tried.
 	beforeFilters bool
-	missing  []rules.Missing
-	assumed  []string
-	due      time.Time
-	chain    []rules.Step
-	nodes    []rules.NodeFit
+	missing       []rules.Missing
+	assumed       []string
+	due           time.Time
+	chain         []rules.Step
+	nodes         []rules.NodeFit
 }
 
 func (c *cluster) about(p *snapshot.Pod) *inquiry {

@@ -179,6 +179,9 @@ func (q *inquiry) judgeWorking(working []*route) {
 		f.Changes = []change.Change{change.Advice("Read "+info.Autoscaler+"'s log for this pod, or pass it with --autoscaler-logs", "")}
 		if q.s.Log == nil {
 			q.miss(q.s.Gaps...)
+			if info.Autoscaler == pool.ClusterAutoscaler {
+				q.miss(q.fleet.CA.MissingLog())
+			}
 			q.miss(rules.Missing{What: "autoscaler logs", Why: "not read", How: "pass them with --autoscaler-logs"})
 		}
 	}
@@ -206,4 +209,3 @@ func (q *inquiry) choose(working []*route) (*route, string) {
 	chosen, why := q.fleet.CA.Choose(q.request(), pools)
 	return working[max(0, slices.Index(pools, chosen))], why
 }
-

@@ -158,7 +158,7 @@ func (q *inquiry) freshRoute(v *view) *route {
 		}
 	}
 	shapeless := a.New == nil && r.distance.intrinsic == 0 && r.distance.other&^setOf(rules.AutoscalerUnhealthy, rules.PriorityBelowCutoff, rules.ClusterLimitReached) == 0
-	r.distance.unknown = shapeless && len(a.Unknown) > 0 && r.waiting() == nil
+	r.distance.unknown = shapeless && len(a.Unknown) > 0 && r.waiting() == nil && !a.Targeted
 	return r
 }
 

@@ -66,7 +66,9 @@ func selectorMismatch(b *blocker) (f finding.Finding) {
 	return f
 }
 
-func platformDemand(u fit.Unmet) bool { return u.Key == corev1.LabelArchStable || u.Key == corev1.LabelOSStable }
+func platformDemand(u fit.Unmet) bool {
+	return u.Key == corev1.LabelArchStable || u.Key == corev1.LabelOSStable
+}
 
 // matching returns a node that meets the whole selector, or nil.
 func (b *blocker) matching(nodes []*snapshot.Node) *snapshot.Node {
@@ -136,7 +138,9 @@ func nearKey(nodes []*snapshot.Node, key string) string {
 		return near
 	}
 	// The same name under another prefix: zone for topology.kubernetes.io/zone.
-	base := func(k string) string { return strings.TrimSuffix(strings.ToLower(k[strings.LastIndex(k, "/")+1:]), "s") }
+	base := func(k string) string {
+		return strings.TrimSuffix(strings.ToLower(k[strings.LastIndex(k, "/")+1:]), "s")
+	}
 	sorted = slices.DeleteFunc(sorted, func(k string) bool { return base(k) != base(key) })
 	if i := slices.IndexFunc(sorted, func(k string) bool { return strings.Contains(k, "kubernetes.io/") && !strings.Contains(k, "beta.") }); i >= 0 || len(sorted) > 0 {
 		return sorted[max(i, 0)]
@@ -164,7 +168,9 @@ func (b *blocker) nearMiss(u fit.Unmet, nodes []*snapshot.Node) (fact, hint stri
 		hint = fmt.Sprintf(" Did you mean %q for %q?", meant.Values[0], u.Values[0])
 	case u.Operator == corev1.NodeSelectorOpIn && len(u.Values) == 1 && fit.IsZoneKey(u.Key):
 		// AKS calls a zone "2" and labels it "uksouth-2".
-		meant.Values = slices.DeleteFunc(slices.Clone(values), func(zone string) bool { return !strings.HasSuffix(zone, "-"+u.Values[0]) && !strings.EqualFold(zone, u.Values[0]) })
+		meant.Values = slices.DeleteFunc(slices.Clone(values), func(zone string) bool {
+			return !strings.HasSuffix(zone, "-"+u.Values[0]) && !strings.EqualFold(zone, u.Values[0])
+		})
 		hint = fmt.Sprintf(" Did you mean %q for %q?", strings.Join(meant.Values, ", "), u.Values[0])
 	case (u.Operator == corev1.NodeSelectorOpGt || u.Operator == corev1.NodeSelectorOpLt) && slices.Contains(values, u.Values[0]):
 		bound, _ := strconv.Atoi(u.Values[0])

@@ -22,7 +22,9 @@ func spread(b *blocker) (f finding.Finding) {
 	key := sp.Constraint.TopologyKey
 	f.Brief, f.Object = "spread by "+domainNoun(key), b.owner.String()
 	anyway := b.editSpread(sp, "Make the spread a preference (whenUnsatisfiable: ScheduleAnyway)", fmt.Sprintf("Replicas may then gather in one %s.", domainNoun(key)),
-		func(c *corev1.TopologySpreadConstraint) { c.WhenUnsatisfiable, c.MinDomains = corev1.ScheduleAnyway, nil })
+		func(c *corev1.TopologySpreadConstraint) {
+			c.WhenUnsatisfiable, c.MinDomains = corev1.ScheduleAnyway, nil
+		})
 	if skewed.Unlabelled {
 		b.spreadKeyMissing(&f, sp)
 	} else {

@@ -162,7 +162,9 @@ func (b *blocker) untaint(taints []corev1.Taint) []change.Change {
 		Summary:  fmt.Sprintf("Remove the taint %s from %s", taints[0].Key, b.where()),
 		Tradeoff: "Any pod may then run there. If the taint is set on the pool, the cloud puts it back.",
 		Steps: []change.Step{change.Kubectl{Args: do, Undo: undo, Effect: editNodes(sites, func(n *snapshot.Node) {
-			n.Spec.Taints = slices.DeleteFunc(n.Spec.Taints, func(t corev1.Taint) bool { return slices.ContainsFunc(taints, func(gone corev1.Taint) bool { return t.MatchTaint(&gone) }) })
+			n.Spec.Taints = slices.DeleteFunc(n.Spec.Taints, func(t corev1.Taint) bool {
+				return slices.ContainsFunc(taints, func(gone corev1.Taint) bool { return t.MatchTaint(&gone) })
+			})
 		})}},
 	}}
 }

@@ -165,7 +165,9 @@ func noVolume(b *blocker) (f finding.Finding) {
 	free := slices.DeleteFunc(slices.Clone(b.s.Volumes.All()), func(v *corev1.PersistentVolume) bool {
 		return v.Spec.StorageClassName != class || v.Status.Phase == corev1.VolumeBound
 	})
-	slices.SortStableFunc(free, func(x, y *corev1.PersistentVolume) int { return y.Spec.Capacity.Storage().Cmp(*x.Spec.Capacity.Storage()) })
+	slices.SortStableFunc(free, func(x, y *corev1.PersistentVolume) int {
+		return y.Spec.Capacity.Storage().Cmp(*x.Spec.Capacity.Storage())
+	})
 	f.Summary = fmt.Sprintf("Its claim %s asks for %s of class %s, which has no provisioner and no free volume.", claim.Name, size, class)
 	f.Changes = []change.Change{change.Advice(fmt.Sprintf("Create a PersistentVolume of class %s and at least %s on a node that the pod can use", class, size), "")}
 	for _, v := range free[:min(len(free), 3)] {
