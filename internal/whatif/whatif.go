@@ -8,7 +8,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"example.com/why-pending/internal/admit"
@@ -178,10 +177,6 @@ func inherit(m, existing metav1.Object) {
 		if o.Status = was.Status; o.Spec.Replicas == nil {
 			o.Spec.Replicas = was.Spec.Replicas
 		}
-	case *policyv1.PodDisruptionBudget:
-		// The status is of the old spec, and says so.
-		was := existing.(*policyv1.PodDisruptionBudget)
-		o.Status, o.Generation = was.Status, was.Status.ObservedGeneration+1
 	case *corev1.Node:
 		o.Status = existing.(*corev1.Node).Status
 	case *snapshot.NodePool:
