@@ -19,6 +19,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"example.com/why-pending/internal/gather/paste"
+	"example.com/why-pending/internal/signal"
 	"example.com/why-pending/internal/snapshot"
 	"example.com/why-pending/internal/words"
 )
@@ -329,7 +330,7 @@ func (r *reading) restore(h *header) {
 	c := &r.Context
 	c.Now, c.ServerVersion = later(c.Now, h.Now), cmp.Or(h.ServerVersion, c.ServerVersion)
 	c.CloudPools, c.Catalogs, c.Gaps = append(c.CloudPools, h.CloudPools...), append(c.Catalogs, h.Catalogs...), append(c.Gaps, h.Gaps...)
-	c.Log = mergeLogs(c.Log, h.Log)
+	c.Log = signal.MergeLogs(c.Log, h.Log)
 	r.Question = &h.Question
 }
 

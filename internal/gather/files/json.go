@@ -218,6 +218,8 @@ func (sp *splitter) advance(window []byte) (int, stop) {
 			continue
 		}
 		switch c := window[i]; {
+		case c == '\n':
+			i += indentOf(window[i+1:])
 		case filler[c]:
 		case c == '"':
 			sp.quoted = true
@@ -243,18 +245,22 @@ func (sp *splitter) advance(window []byte) (int, stop) {
 
 // endOfString returns the index of the closing quote, or of a line feed, or else the length of window.
 func (sp *splitter) endOfString(window []byte, i int) int {
-	escaped := sp.escaped
 	for ; i < len(window); i++ {
+		for !sp.escaped && i < len(window)-1 && !special[window[i]] {
+			i++
+		}
 		c := window[i]
 		if c == '\n' {
 			break
 		}
-		if c == '"' && !escaped {
+		if c == '"' && !sp.escaped {
 			sp.quoted = false
 			break
 		}
-		escaped = c == '\\' && !escaped
+		sp.escaped = c == '\\' && !sp.escaped
 	}
-	sp.escaped = escaped
 	return i
 }
+
+// special is true for the bytes that matter inside a string.
+var special = [256]bool{'"': true, '\\': true, '\n': true}

@@ -1,7 +1,6 @@
 package files
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -46,7 +45,7 @@ func (r *reading) readLogs(reference time.Time) error {
 		log, err := signal.ReadLog(held.text.replay(), reference)
 		switch {
 		case len(log.Entries) > 0:
-			r.Context.Log = mergeLogs(r.Context.Log, &log)
+			r.Context.Log = signal.MergeLogs(r.Context.Log, &log)
 			if err != nil {
 				r.warn("%s: %v", held.src.name, err)
 			}
@@ -61,31 +60,3 @@ func (r *reading) readLogs(reference time.Time) error {
 }
 
 var errNoDecisions = errors.New("no line of the log tells of a decision of Cluster Autoscaler or Karpenter")
-
-// mergeLogs returns both logs as one. Either may be nil.
-func mergeLogs(a, b *signal.Log) *signal.Log {
-	if a == nil || b == nil {
-		return cmp.Or(a, b)
-	}
-	both := &signal.Log{
-		Entries: slices.Concat(a.Entries, b.Entries), From: a.From, To: later(a.To, b.To),
-		Lines: a.Lines + b.Lines, Recognized: a.Recognized + b.Recognized, Dropped: a.Dropped + b.Dropped,
-	}
-	if a.From.IsZero() || !b.From.IsZero() && b.From.Before(a.From) {
-		both.From = b.From
-	}
-	type line struct {
-		at      int64
-		message string
-		subject [3]string
-	}
-	seen := map[line]bool{}
-	both.Entries = slices.DeleteFunc(both.Entries, func(e signal.LogEntry) bool {
-		key := line{e.Time.UnixMicro(), e.Message, [3]string{e.Pod, e.Node, e.Claim}}
-		repeated := seen[key]
-		seen[key] = true
-		return repeated
-	})
-	slices.SortStableFunc(both.Entries, func(x, y signal.LogEntry) int { return x.Time.Compare(y.Time) })
-	return both
-}

@@ -3,6 +3,7 @@ package files
 import (
 	"bufio"
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -121,7 +122,11 @@ func mayStartYAML(head []byte) bool {
 }
 
 func indentOf(line []byte) int {
+	const eightSpaces = 0x2020202020202020
 	n := 0
+	for n+8 <= len(line) && binary.LittleEndian.Uint64(line[n:]) == eightSpaces {
+		n += 8
+	}
 	for n < len(line) && line[n] == ' ' {
 		n++
 	}

@@ -15,6 +15,9 @@ var yamlErrorRE = regexp.MustCompile(`(?s)^(?:.*?yaml: )?(?:line (\d+): )?(.*)`)
 
 // yamlToJSON converts as kubectl does. start is the number of text's first line, and any error is placed.
 func yamlToJSON(text []byte, start int) ([]byte, error) {
+	if data, ok := blockToJSON(text); ok {
+		return data, nil
+	}
 	if root := anchored(text); root != nil && expandedSize(root, map[*nodes.Node]int{}) > maxObject {
 		return nil, placed{start, overLimit("the YAML with its aliases written out", maxObject>>20, "MiB")}
 	}

@@ -38,7 +38,7 @@ const maxTried = 2000
 var (
 	fenceRE  = regexp.MustCompile("^(?:```|~~~)")
 	nameRE   = regexp.MustCompile(`^Name: +\S+$`)
-	secondRE = regexp.MustCompile(`^(?:Namespace|Roles?|Labels|Priority|IsDefaultClass):`)
+	secondRE = regexp.MustCompile(`^(?:Namespace|Roles?|Labels|Priority|IsDefaultClass|Status|Events):`)
 	keyRE    = regexp.MustCompile(`^[A-Z][\w -]{0,60}:(?: |$)`)
 	// resumeRE matches the keys at which a description that has lost its head is taken up.
 	resumeRE = regexp.MustCompile(`^(?:(?:Init Containers|Containers|Conditions|Volumes|Allocatable|Capacity|Allocated resources):$|` +
@@ -85,7 +85,7 @@ func (r *reader) next() line {
 // startsDescription tells an object's name from that of a ConfigMap volume or a reference.
 func (r *reader) startsDescription() bool {
 	nested := r.open != nil && !r.open.inEvents && r.lines[r.at].indent > r.open.indent
-	return !nested && nameRE.MatchString(r.lines[r.at].text) && (secondRE.MatchString(r.next().text) || r.open == nil && resumeRE.MatchString(r.next().text))
+	return !nested && nameRE.MatchString(r.lines[r.at].text) && secondRE.MatchString(r.next().text)
 }
 
 // key takes an outermost line of a description.
