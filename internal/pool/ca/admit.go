@@ -90,8 +90,8 @@ func (g *Group) Admit(s *snapshot.Snapshot, r pool.Request) pool.Admission {
 		t.supplyClass = finding.Warning
 	}
 	if looping := t.loop(); looping || !t.onItsWay(ignored) {
-		t.limits()
 		t.failures()
+		t.limits()
 		if !ignored {
 			t.heedRefusal()
 			t.idle()

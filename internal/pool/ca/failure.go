@@ -28,7 +28,7 @@ func (t *trial) failures() {
 	before := len(t.out.Blockers)
 	if f := u.failure; f != nil && (len(u.stuck) == 0 || f.err != nil && f.err.Cause != rules.NodeNotJoining) {
 		class := t.supplyClass
-		if !f.backoff && (t.s.Age(f.at) > longestBackoff+g.Settings.ProvisionTime.Value && !f.at.IsZero() || g.Status != nil && t.blocked()) {
+		if t.over(f) {
 			class = finding.Warning
 		}
 		if class != finding.Warning && len(t.out.Failures) == 0 && (f.err == nil || f.err.Vague()) && g.removedMachine(f) == nil {
@@ -45,6 +45,21 @@ func (t *trial) failures() {
 	case status.Health == signal.Unhealthy && !t.revised():
 		t.add(rules.NodeNotReady, t.supplyClass, t.unhealthyGroup)
 	}
+}
+
+// over reports whether a failure no longer explains the wait: it is old, or the status shows that the backoff has ended and
+// something else keeps the autoscaler from trying again.
+func (t *trial) over(f *failure) bool {
+	g := t.g
+	switch {
+	case f.backoff:
+		return false
+	case !f.at.IsZero() && t.s.Age(f.at) > longestBackoff+g.Settings.ProvisionTime.Value:
+		return true
+	case g.Status == nil || g.supply().unusable(g) > 0:
+		return false
+	}
+	return t.blocked() || t.room() <= 0 || t.revised() || t.r.Pod.Created.After(f.at) || t.refusal() != nil && !hasReason(t.refusal(), signal.ReasonBackoff)
 }
 
 func (f *failure) cause() rules.ID {

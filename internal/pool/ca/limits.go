@@ -19,7 +19,9 @@ import (
 )
 
 func (t *trial) limits() {
-	if t.room() <= 0 {
+	// Machines that failed count toward the maximum until they are removed, and a higher one would only add more.
+	failing := slices.ContainsFunc(t.out.Blockers, func(f finding.Finding) bool { return f.Class == finding.Supply })
+	if room := t.room(); room <= 0 && (!failing || room+t.g.supply().unusable(t.g) <= 0) {
 		t.add(rules.MaxCountReached, t.supplyClass, t.atMaximum)
 	}
 	t.nodeLimit()

@@ -40,7 +40,7 @@ func (t *trial) onItsWay(ignored bool) bool {
 	if ignored || u.upcoming <= t.simulated || len(t.out.Failures) > 0 || !t.awaits() {
 		return false
 	}
-	if len(u.starting) == 0 && u.setbacks() > 1 || len(u.stuck) > 1 {
+	if len(u.starting) == 0 && u.failure != nil && u.failure.attempts > 1 && !t.over(u.failure) || len(u.stuck) > 1 {
 		return false
 	}
 	if t.r.Quick {
@@ -138,7 +138,7 @@ func (t *trial) inProgress(enough bool) finding.Finding {
 		f.Evidence = append(f.Evidence, trigger.quote(now))
 	}
 	if old := newest(t.said, signal.ScaleUpNotTriggered); old != nil && t.refusal() == nil {
-		f.Notes = append(f.Notes, "The NotTriggerScaleUp event on the pod is from before this scale-up.")
+		f.Notes = append(f.Notes, "The pod's NotTriggerScaleUp event is from before this scale-up.")
 	}
 	if t.choosy() && len(serving) == 0 {
 		f.Notes = append(f.Notes, "It fits only in "+words.Either(t.fittingZones(), 3)+", and the cloud picks the node's zone.")

@@ -262,7 +262,23 @@ var cloudStories = []story{
 		cause: rules.NodeNotJoining, says: []string{"2 attempts"},
 	},
 	{
-		name:  "a second attempt may be",
+		name:  "failed attempts that fill the group are not its maximum",
+		world: world{cloud: "eks", age: time.Hour, groups: []group{{name: "apps", nodes: two, max: 3, upcoming: 1}}, events: []event{timedOut(13*time.Minute, 2), triggered(3*time.Minute, 3)}},
+		cause: rules.NodeNotJoining,
+	},
+	{
+		name: "Azure's late error, which the autoscaler has not noticed",
+		world: world{cloud: "aks", groups: []group{growing}, events: []event{triggered(2*time.Minute, 1)},
+			log: []string{"Failed to update the capacity for vmss $apps with error " + quotaError}},
+		cause: rules.CloudQuotaExceeded,
+	},
+	{
+		name:  "a second request was refused, and the first is still on its way",
+		world: world{cloud: "aks", groups: []group{growing}, events: []event{triggered(2*time.Minute, 1), callFailed(quotaError, time.Minute)}},
+		cause: rules.ScaleUpInProgress,
+	},
+	{
+		name:  "a second attempt may be progress",
 		world: world{cloud: "aks", groups: []group{growing}, events: []event{callFailed(skuError, 8*time.Minute), triggered(2*time.Minute, 1)}},
 		cause: rules.ScaleUpInProgress,
 	},
@@ -333,6 +349,16 @@ var templateStories = []story{
 		world: world{cloud: "eks", spec: "nodeSelector: {class: big}", groups: []group{roomy, {name: "extra", max: 4}},
 			events: []event{refused("2 " + mismatch)}},
 		cause: rules.NodeSelectorMismatch,
+	},
+	{
+		name: "a label that no pool has, beside a tainted group at zero",
+		world: world{cloud: "aks", spec: "nodeSelector: {class: big}", groups: []group{roomy, {name: "agpu", max: 4}},
+			events: []event{refused("1 " + mismatch + ", 1 " + untolerant)}},
+		cause: rules.NodeSelectorMismatch,
+	},
+	{
+		name: "too large, beside a group that is parked at zero", world: world{cloud: "eks", cpu: "6", groups: []group{roomy, {name: "aold"}}},
+		cause: rules.OversizedRequest,
 	},
 	{
 		name: "a template without a GPU",

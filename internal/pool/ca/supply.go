@@ -49,6 +49,8 @@ type failure struct {
 	attempts int
 	// backoff is set if the status says so now. inferred is set if err may be of another attempt or another group.
 	backoff, inferred bool
+	// noticed is set unless the failure is only a line that the cloud's client logged, which the autoscaler does not act on.
+	noticed bool
 }
 
 func (g *Group) readSupply() *supply {
@@ -78,15 +80,24 @@ func (g *Group) uninitialized(n *snapshot.Node) bool {
 	if g.unready(n) == "" || n.DeletionTimestamp != nil {
 		return false
 	}
-	c := n.Condition(corev1.NodeReady)
-	return c == nil || n.Ready() && (n.Taint(corev1.TaintNodeNotReady) == nil || g.a.s.Age(n.CreationTimestamp.Time) < startupTime) ||
-		!n.Ready() && c.LastTransitionTime.Sub(n.CreationTimestamp.Time) < 2*slack
+	born, c := n.CreationTimestamp.Time, n.Condition(corev1.NodeReady)
+	switch {
+	case g.a.s.Age(born) < startupTime:
+		return true
+	case n.Ready():
+		return slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return g.startupTaint(t.Key) })
+	}
+	return c == nil || c.Status == corev1.ConditionFalse && c.LastTransitionTime.Sub(born) < 2*slack
 }
 
 // awaited returns how many machines the cloud was asked for and may still deliver.
 func (g *Group) awaited(u *supply, settled int) int {
 	a, f := g.a, u.failure
-	if a.Health.Blocker != nil && a.Health.State != Halted || f != nil && (f.backoff || u.failedSinceAsked()) {
+	if a.Health.Blocker != nil && a.Health.State != Halted || f != nil && f.backoff {
+		return 0
+	}
+	// Once the autoscaler has noticed a failure, its status counts only the machines that are left.
+	if f != nil && u.failedSinceAsked() && (!f.noticed || g.Status == nil || g.Status.ScaleUp != signal.InProgress || !a.Status.Time.After(f.at)) {
 		return 0
 	}
 	if status := g.Status; status != nil {
@@ -102,6 +113,11 @@ func (g *Group) awaited(u *supply, settled int) int {
 		}
 	}
 	return more
+}
+
+// unusable counts the machines of the group's target that are no working node.
+func (u *supply) unusable(g *Group) int {
+	return max(0, g.Target-len(g.Nodes)) + len(u.stuck)
 }
 
 // asked returns how many nodes the last request was for.
@@ -127,7 +143,7 @@ func (g *Group) readFailure(u *supply) *failure {
 		if u.joined.After(since) {
 			since = u.joined
 		}
-		if g.Status != nil && g.Status.ScaleUp == signal.InProgress && u.ask == nil {
+		if g.Status != nil && g.Status.ScaleUp == signal.InProgress && (u.ask == nil || g.Status.ScaleUpSince.Sub(u.ask.last) > slack) {
 			u.ask = &record{last: g.Status.ScaleUpSince, source: g.a.StatusSource()}
 		}
 	}
@@ -147,6 +163,7 @@ func (g *Group) readFailure(u *supply) *failure {
 		if r.last.After(f.at) {
 			f.at = r.last
 		}
+		f.noticed = r.reason != "" || r.Kind != signal.ScaleUpFailed || r.Count > 0
 		if r.Until.After(g.a.s.Now) {
 			f.until = r.Until
 		}

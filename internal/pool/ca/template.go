@@ -115,7 +115,7 @@ func (g *Group) unready(n *snapshot.Node) string {
 		return "is not Ready"
 	}
 	for _, t := range n.Spec.Taints {
-		if cloudpool.IsStartupTaint(t.Key) || t.Key == corev1.TaintNodeNotReady || t.Key == corev1.TaintNodeNetworkUnavailable || slices.Contains(g.Settings.startupTaints, t.Key) {
+		if g.startupTaint(t.Key) || t.Key == corev1.TaintNodeNotReady || t.Key == corev1.TaintNodeNetworkUnavailable {
 			return "still has the taint " + t.Key
 		}
 	}
@@ -123,6 +123,10 @@ func (g *Group) unready(n *snapshot.Node) string {
 		return "offers no " + string(gpu) + " yet"
 	}
 	return ""
+}
+
+func (g *Group) startupTaint(key string) bool {
+	return cloudpool.IsStartupTaint(key) || slices.Contains(g.Settings.startupTaints, key)
 }
 
 func (g *Group) copyOf(model *snapshot.Node, zone string) *template {
