@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -43,8 +44,10 @@ func objectName(source, home string) string {
 	if home != "" {
 		name = strings.TrimPrefix(name, home+"/")
 	}
-	return kind + " " + name
+	return cmp.Or(initials[kind], kind) + " " + name
 }
+
+var initials = map[string]string{"PodDisruptionBudget": "PDB", "PersistentVolumeClaim": "PVC", "PersistentVolume": "PV"}
 
 func titleOf(id rules.ID) string {
 	if c, ok := rules.Lookup(id); ok {
@@ -60,6 +63,9 @@ var clauses = map[rules.ID]string{
 	rules.UtilizationHigh:    " by high utilization",
 	rules.NodeNotInitialized: ": the node is not initialized",
 }
+
+// blockedBy ends the sentence "It is blocked".
+func blockedBy(id rules.ID) string { return cmp.Or(clauses[id], " by "+titleOf(id)) }
 
 // A headline is a report's first line: before, the subject's name, then claim.
 type headline struct {
@@ -82,11 +88,7 @@ func headlineOf(r *rules.Report, a *explain.Answer) headline {
 	}
 	switch r.Verdict {
 	case rules.Blocked:
-		clause, ok := clauses[r.Cause.ID]
-		if !ok {
-			clause = " by " + title
-		}
-		h.claim = is + "blocked" + clause
+		h.claim = is + "blocked" + blockedBy(r.Cause.ID)
 	case rules.Waiting:
 		h.claim = is + "waiting for " + title
 	case rules.OK:

@@ -46,6 +46,9 @@ func (p *page) recent(r *rules.Recent) {
 }
 
 func recentHeadline(r *rules.Recent) string {
+	if len(r.Added)+len(r.Removed) == 0 {
+		return "No node was seen to come or go"
+	}
 	line := "In the last " + words.Duration(r.To.Sub(r.From)) + ", " + words.Count(len(r.Added), "node") + " came and " + strconv.Itoa(len(r.Removed)) + " went"
 	if len(r.Removed) == 0 {
 		return line

@@ -229,7 +229,7 @@ func TestSurvey(t *testing.T) {
 	for i := range 4997 {
 		a.Reports = append(a.Reports, report("Node", fmt.Sprint("busy-", i), rules.UtilizationHigh))
 	}
-	const want = `2 of 5000 nodes are blocked from removal by PodDisruptionBudget shop/web
+	const want = `2 of 5000 nodes are blocked by a PodDisruptionBudget (PDB shop/web)
 
   NODE  POOL  REQ  VERDICT  CAUSE
   a     apps  25%  blocked  pdb-blocks
@@ -239,7 +239,7 @@ func TestSurvey(t *testing.T) {
 
 What holds them
   NODES  CORES  GIB  A MONTH  BLOCKER
-  2      8      32   $280     pdb-blocks: PodDisruptionBudget shop/web (1 also held otherwise)
+  2      8      32   $280     pdb-blocks: PDB shop/web (1 also held otherwise)
 
 Name a node for its evidence and a fix.
 `

@@ -70,9 +70,9 @@ func surveyHeadline(a *explain.Answer, notable []rules.Report) string {
 	case with(rules.Blocked) > 0 && len(a.Holders) > 0:
 		top := a.Holders[0]
 		if len(top.Nodes) == with(rules.Blocked) {
-			return some(rules.Blocked) + " blocked from removal by " + holderName(top)
+			return some(rules.Blocked) + " blocked" + heldBy(top)
 		}
-		return fmt.Sprintf("%s blocked from removal, %d by %s", some(rules.Blocked), len(top.Nodes), holderName(top))
+		return fmt.Sprintf("%s blocked, %d of them%s", some(rules.Blocked), len(top.Nodes), heldBy(top))
 	case with(rules.Unsure) > 0:
 		return some(rules.Unsure) + " kept for an unknown reason"
 	case with(rules.Waiting) > 0:
@@ -83,11 +83,12 @@ func surveyHeadline(a *explain.Answer, notable []rules.Report) string {
 	return "No node is blocked: each is busy, or its pool is at its minimum"
 }
 
-func holderName(h rules.Holder) string {
-	if h.ID == rules.NotManaged {
-		return cmp.Or(objectName(h.Object, ""), "having no autoscaler")
+// heldBy ends the sentence "It is blocked" with the cause, and the object that has to change unless that is the node itself.
+func heldBy(h rules.Holder) string {
+	if h.Object == "" || strings.HasPrefix(h.Object, "Node/") {
+		return blockedBy(h.ID)
 	}
-	return cmp.Or(objectName(h.Object, ""), titleOf(h.ID))
+	return blockedBy(h.ID) + " (" + objectName(h.Object, "") + ")"
 }
 
 func routineLine(routine []rules.Report) string {
