@@ -1,0 +1,162 @@
+package provisioning
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"sigs.k8s.io/yaml"
+
+	"example.com/why-pending/e2e/internal/lab"
+	"example.com/why-pending/internal/finding"
+	"example.com/why-pending/internal/fit"
+	"example.com/why-pending/internal/fleet"
+	"example.com/why-pending/internal/pool"
+	"example.com/why-pending/internal/rollout"
+	"example.com/why-pending/internal/snapshot"
+)
+
+var (
+	full = flag.Bool("full", false, "make 1,000 decisions, not a sample")
+	seed = flag.Uint64("seed", 1, "the seed of the machine types and the clusters")
+)
+
+const (
+	perRound = 25
+	// maxReports is how many disagreements are made minimal before the test gives up.
+	maxReports = 5
+)
+
+// A model names the NodePool that would launch a node for the pod, or returns "".
+type model func(s *snapshot.Snapshot, pod string) string
+
+// product is the simulation that checks fixes and answers --what-if.
+func product(s *snapshot.Snapshot, pod string) string {
+	sim := rollout.New(s, s.Fork(), nil)
+	result := sim.Settle(s.Pod("default", pod))
+	if len(result.Placed) == 0 {
+		return ""
+	}
+	return sim.Fleet.NameOf(sim.World.Node(result.Placed[0].NodeName))
+}
+
+func TestAgainstKarpenter(t *testing.T) {
+	if !lab.Isolated(t) {
+		return
+	}
+	types := market(rand.New(rand.NewPCG(*seed, 0)))
+	j := startJudge(t, types)
+	round := func(n int) []scenario {
+		scenarios := make([]scenario, perRound)
+		for i := range scenarios {
+			scenarios[i] = generate(rand.New(rand.NewPCG(*seed, uint64(1+n*perRound+i))), types)
+		}
+		return scenarios
+	}
+
+	t.Run("we agree", func(t *testing.T) {
+		rounds, reports, outcomes := 4, 0, map[string]int{}
+		if *full {
+			rounds = 1000 / perRound
+		}
+		for n := 0; n < rounds && reports < maxReports; n++ {
+			scenarios := round(n)
+			for i, r := range j.rule(t, scenarios) {
+				outcomes[outcome(t, r)]++
+				if product(r.s, r.name) != r.pool {
+					reports++
+					t.Errorf("seed %d, scenario %d: %s", *seed, n*perRound+i, j.minimal(t, product, scenarios[i], r).describe(product))
+				}
+			}
+		}
+		for _, name := range slices.Sorted(maps.Keys(outcomes)) {
+			t.Logf("%4d %s", outcomes[name], name)
+		}
+	})
+
+	t.Run("a model that ignores limits is caught", func(t *testing.T) {
+		for n := range 1000 / perRound {
+			scenarios := round(n)
+			for i, r := range j.rule(t, scenarios) {
+				if unlimited(r.s, r.name) == r.pool {
+					continue
+				}
+				if text := j.minimal(t, unlimited, scenarios[i], r).describe(unlimited); !strings.Contains(text, "limits:") {
+					t.Errorf("the minimal cluster has lost its limit:\n%s", text)
+				}
+				return
+			}
+		}
+		t.Error("no scenario showed the broken rule")
+	})
+}
+
+// unlimited is the product with one rule broken.
+func unlimited(s *snapshot.Snapshot, pod string) string {
+	fork := s.Fork()
+	for _, np := range s.NodePools.All() {
+		free := *np
+		free.Spec.Limits = nil
+		fork.Put(&free)
+	}
+	return product(fork, pod)
+}
+
+// outcome names a ruling by the first objection of the island's first pool, and holds the worded answer to the quick one.
+func outcome(t *testing.T, r ruling) string {
+	pod := r.s.Pod("default", r.name)
+	request, name := pool.Request{Pod: pod, Check: fit.Prepare(r.s, pod), Alike: 1}, ""
+	for _, p := range fleet.Of(r.s).Karpenter.NodePools() {
+		if !strings.HasPrefix(p.NodePool.Name, r.name+"-") {
+			continue
+		}
+		request.Quick = true
+		quick := p.Admit(r.s, request)
+		request.Quick = false
+		a := p.Admit(r.s, request)
+		if a.Works() != quick.Works() || slices.ContainsFunc(a.Blockers, func(f finding.Finding) bool { return f.Summary == "" || len(f.Changes) == 0 }) {
+			t.Errorf("the worded answer of %s differs from the quick one, or lacks a fix: %+v", p.NodePool.Name, a.Blockers)
+		}
+		switch {
+		case len(a.Failures) > 0:
+			name = cmp.Or(name, a.Failures[0].Filter().String())
+		case len(a.Blockers) > 0:
+			name = cmp.Or(name, string(a.Blockers[0].ID))
+		}
+	}
+	if r.pool != "" {
+		return "a claim"
+	}
+	return "no claim: " + name
+}
+
+// minimal drops one feature after another while the model and Karpenter still disagree.
+func (j *judge) minimal(t *testing.T, m model, sc scenario, r ruling) ruling {
+	for {
+		smaller := make([]scenario, len(sc))
+		for i := range sc {
+			smaller[i] = slices.Delete(slices.Clone(sc), i, i+1)
+		}
+		rulings := j.rule(t, smaller)
+		i := slices.IndexFunc(rulings, func(r ruling) bool { return m(r.s, r.name) != r.pool })
+		if i < 0 {
+			return r
+		}
+		sc, r = smaller[i], rulings[i]
+	}
+}
+
+func (r ruling) describe(m model) string {
+	// Every other island's pools object to the taint.
+	clauses := slices.DeleteFunc(strings.Split(r.message, "; "), func(c string) bool { return strings.Contains(c, "taint=island") })
+	text := fmt.Sprintf("we name the pool %q, Karpenter %q. %s\n", m(r.s, r.name), r.pool, strings.Join(clauses, "; "))
+	for _, object := range slices.Concat([]lab.Object{r.pod}, r.nodePools(), r.standing()) {
+		text += "---\n" + string(must(yaml.Marshal(typed(object))))
+	}
+	return text
+}
