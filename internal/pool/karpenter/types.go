@@ -177,7 +177,9 @@ func (a *answer) typeChanges(keys []string) []change.Change {
 	p := a.p
 	var changes []change.Change
 	// In a pool that contradicts itself, the requirement to keep is the one that leaves the fewest types.
-	left := func(key string) int { return len(keep(p.matching(p.labels.Without(key).With(a.t.wanted)), a.d.need.fits)) }
+	left := func(key string) int {
+		return len(keep(p.matching(p.labels.Without(key).With(a.t.wanted)), a.d.need.fits))
+	}
 	drops := keep(keys, func(key string) bool {
 		return p.defines(key) && !p.fixes(key) && (ofOffering(key) || len(keys) > 1 && len(p.stock().own) == 0) && left(key) > 0
 	})
