@@ -69,7 +69,7 @@ func (is *island) addNode(np *snapshot.NodePool, t machineType, zone string, pee
 	})
 	node.Spec.ProviderID, node.Spec.Taints = "full://"+name, np.Spec.Template.Spec.Taints[:1]
 	node.Status.Capacity = t.Resources.DeepCopy()
-	node.Status.Allocatable[corev1.ResourcePods] = *resource.NewQuantity(int64(peers), resource.DecimalSI)
+	node.Status.Allocatable[corev1.ResourcePods] = resource.Quantity{}
 	is.rest = append(is.rest, node)
 	for i := range peers {
 		peer := lab.Pod("default", fmt.Sprintf("%s-peer-%d", name, i), is.podSpec("10m", "1Mi"))

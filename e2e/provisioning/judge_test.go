@@ -75,6 +75,11 @@ func (j *judge) rule(t *testing.T, scenarios []scenario) []ruling {
 	}
 	// With no ready pool at all, Karpenter would say nothing.
 	spare := scenario{{apply: func(is *island) { is.addPool(0) }}}.build(fmt.Sprintf("spare%d", j.serial))
+	// The last round's pods go first, or Karpenter would launch nodes for them as their limits come free.
+	waiting := metav1.ListOptions{FieldSelector: "spec.nodeName="}
+	if err := j.Client.CoreV1().Pods("default").DeleteCollection(t.Context(), metav1.DeleteOptions{}, waiting); err != nil {
+		t.Fatal(err)
+	}
 	if err := j.Load(t.Context(), slices.Values(standing)); err != nil {
 		t.Fatal(err)
 	}
@@ -179,7 +184,7 @@ func (j *judge) collect(ctx context.Context, s *snapshot.Snapshot, rulings []rul
 			}
 		}
 		if r.pool == "" && r.message == "" {
-			return fmt.Errorf("karpenter has not decided on pod %s", r.name)
+			return fmt.Errorf("karpenter has not decided on pod %s: %s", r.name, r.describe(product))
 		}
 	}
 	return nil

@@ -47,7 +47,7 @@ func (p *Pool) Admit(s *snapshot.Snapshot, r pool.Request) pool.Admission {
 	a.judgeTypes()
 	a.judgeSupply()
 	a.judgeLaunches()
-	if a.New == nil && (!a.quick || a.clear()) {
+	if a.New == nil && (!a.quick || a.clear() || len(a.Blockers) > 0 && a.Blockers[0].Class == finding.Wait) {
 		a.New = p.launch(a.d, a.t, a.alike, a.left)
 	}
 	if !a.quick {

@@ -72,7 +72,7 @@ func TestMachineTypes(t *testing.T) {
 	run(t, []row{
 		{name: "all of allocatable", cluster: only(aws, large, "cpu: 1930m", "")},
 		{name: "a millicore more is within the estimate's error", cluster: only(aws, large, "cpu: 1931m", ""), want: "oversized-request?"},
-		{name: "the nominal size", cluster: only(aws, large, "cpu: 2", ""), want: "oversized-request", says: "m5.xlarge", fix: "Allow m5.xlarge", cures: true},
+		{name: "the nominal size", cluster: only(aws, large, "cpu: 2", ""), want: "oversized-request", says: "c5.xlarge", fix: "Allow c5.xlarge", cures: true},
 		{name: "under v1beta1", cluster: only(beta, large, "memory: 8Gi", ""), want: "oversized-request", cures: true},
 		{name: "DaemonSets count", cluster: only(aws, large, "cpu: 1500m", "", daemonSet("cpu: 600m", "")), want: "oversized-request", says: "cpu 1330m", cures: true},
 		{name: "a DaemonSet of other types does not", cluster: only(aws, large, "cpu: 1500m", "", gpuAgent)},

@@ -105,7 +105,7 @@ func controller(version string, replicas, ready int) string {
 	return fmt.Sprintf(`{apiVersion: apps/v1, kind: Deployment, metadata: {namespace: kube-system, name: karpenter},
  spec: {replicas: %d, selector: {matchLabels: {app: karpenter}}, template: {metadata: {labels: {app: karpenter}},
   spec: {tolerations: [{operator: Exists}], containers: [{name: controller, image: "karpenter/controller:%s"}]}}},
- status: {readyReplicas: %d, conditions: [{type: Available, status: "True"}]}}`, replicas, version, ready)
+ status: {readyReplicas: %d, conditions: [{type: Progressing, status: "False"}]}}`, replicas, version, ready)
 }
 
 // event returns one of Karpenter's, about "Kind/name". Its times are ages: "2m", or "20m-5m" for one that was repeated.

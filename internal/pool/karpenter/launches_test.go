@@ -146,7 +146,7 @@ func TestCloudErrors(t *testing.T) {
 		{name: "a quota under the same reason", cluster: onAWS(gone("1m", vcpuLimit)), want: "cloud-quota-exceeded?", says: "VcpuLimitExceeded", fix: "Ask for more"},
 		{name: "a subnet under the same reason", cluster: onAWS(gone("1m", fleetError+"InsufficientFreeAddressesInSubnet: There are not enough free addresses in subnet 'subnet-0abc1'")), want: "subnet-exhausted?", fix: "subnet-0abc1"},
 		{name: "a denial on the claim", cluster: onAWS(denied), want: "launch-failed", fix: "Grant ec2:CreateFleet"},
-		{name: "a claim without a machine halts other pools", cluster: onAWS(denied, other, fallback), pool: "fallback", want: "launch-failed?", says: "halts all"},
+		{name: "a claim without a machine halts other pools", cluster: onAWS(denied, other, aws.pool(nodePool{name: "spare"})), pool: "spare", want: "launch-failed?", says: "halts all"},
 		{name: "a stockout does not", cluster: onAWS(gone("5s", stockout), fallback), pool: "fallback"},
 		{
 			name: "Launched=False", cluster: onAzure(unlaunched("1m", "Launched False SkuNotAvailable", "failed to create instance: SkuNotAvailable for Standard_D4s_v5 in zone uksouth-2")),

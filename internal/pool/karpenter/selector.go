@@ -161,7 +161,7 @@ func (a *answer) slipIn(key string) (slip, bool) {
 	case !a.p.narrowsTypes(key): // zones and machine types are meant to differ by a letter
 		newValue = words.Nearest(values[0], others)
 	}
-	if newKey == "" || newValue == "" {
+	if newKey == "" || newValue == "" || newKey == key && newValue == values[0] {
 		return slip{}, false
 	}
 	meant := newKey + "=" + newValue
