@@ -186,7 +186,10 @@ func (a attempt) fix(opts Options) rules.Fix {
 	for i := 1; i < len(summaries); i++ {
 		summaries[i] = strings.ToLower(summaries[i][:1]) + summaries[i][1:]
 	}
-	fix := rules.Fix{Summary: strings.Join(summaries, "; and "), Outcome: a.verdict.Doubt}
+	if last := len(summaries) - 1; last > 0 {
+		summaries[last] = "and " + summaries[last]
+	}
+	fix := rules.Fix{Summary: strings.Join(summaries, "; "), Outcome: a.verdict.Doubt}
 	if a.plan != nil {
 		script, err := a.plan.Script(opts.Connection, opts.Manifests...)
 		if err != nil {

@@ -111,6 +111,15 @@ func OrdinalName(w *snapshot.Workload, i int) string {
 func (r *run) statefulSet() {
 	set := r.w.Stateful
 	ordered := set.Policy != appsv1.ParallelPodManagement
+	kept := map[string]bool{}
+	for i := range r.wanted {
+		kept[OrdinalName(r.w, i)] = true
+	}
+	for _, p := range slices.Concat(r.old, r.current) {
+		if !kept[p.Name] {
+			r.drop(p)
+		}
+	}
 	for i := range r.wanted {
 		name := OrdinalName(r.w, i)
 		if r.World.Pod(r.w.Namespace, name) == nil && !r.create(r.make(name)) {

@@ -140,7 +140,7 @@ func (b *blocker) relax(term *snapshot.Term) change.Change {
 	noun := domainNoun(term.TopologyKey)
 	spreads := slices.ContainsFunc(b.pod.Spec.TopologySpreadConstraints, func(c corev1.TopologySpreadConstraint) bool { return c.TopologyKey == term.TopologyKey })
 	if !term.Pods.Matches(labels.Set(b.pod.Labels)) || spreads || noun == "node" {
-		return b.edit("Make the anti-affinity preferred instead of required", fmt.Sprintf("It may then share a %s with a %s pod.", noun, spellSelector(term.Pods)), preferApart(term))
+		return b.edit("Make the anti-affinity preferred instead of required", fmt.Sprintf("It may then share a %s with another %s pod.", noun, spellSelector(term.Pods)), preferApart(term))
 	}
 	return b.edit(fmt.Sprintf("Spread across %ss instead of one per %s", noun, noun), fmt.Sprintf("A %s may then hold several replicas.", noun), func(spec *corev1.PodSpec) {
 		if spec.Affinity == nil || spec.Affinity.PodAntiAffinity == nil {
@@ -185,7 +185,7 @@ func podAffinity(b *blocker) (f finding.Finding) {
 	lone, _ := first[fit.NoPeer](b.sites(), nil)
 	term := lone.Term
 	key, wanted := term.TopologyKey, spellSelector(term.Pods)
-	f.Summary = fmt.Sprintf("It must share a %s with a %s pod", key, wanted)
+	f.Summary = fmt.Sprintf("It must share a %s with a pod labelled %s", key, wanted)
 	f.Brief, f.Object = "pod affinity", b.owner.String()
 	reached, beyond := b.peersOf(term)
 	switch {
@@ -207,7 +207,7 @@ func podAffinity(b *blocker) (f finding.Finding) {
 		}))
 	default:
 		f.Summary += fmt.Sprintf(", and none runs in %s.", b.namespacesOf(term))
-		f.Changes = append(f.Changes, change.Advice(fmt.Sprintf("Get a %s pod running first, or correct the term's labelSelector", wanted), ""))
+		f.Changes = append(f.Changes, change.Advice(fmt.Sprintf("Get a pod labelled %s running first, or correct the term's labelSelector", wanted), ""))
 	}
 	peers := slices.Concat(reached, beyond)
 	for _, p := range peers[:min(len(peers), 3)] {

@@ -115,7 +115,7 @@ func (q *inquiry) schedulerStep() rules.Step {
 		}
 		s.Pools = append(s.Pools, rules.PoolStep{Name: v.name(), Size: words.Count(len(v.sites), "node"), Summary: q.tally(v.sites)})
 	}
-	switch s.Summary = fmt.Sprintf("%d of %s %s", fitting, words.Count(tried, "node"), words.Pick(tried, "fits", "fit")); {
+	switch s.Summary = fmt.Sprintf("%d of %s %s", fitting, words.Count(tried, "node"), words.Pick(cmp.Or(fitting, tried), "fits", "fit")); {
 	case tried == 0:
 		s.Summary = "there is no node for it"
 	case q.findings[0].ID == rules.Preempting:

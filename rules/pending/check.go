@@ -41,7 +41,7 @@ func (q *inquiry) fixes(check bool) []rules.Fix {
 // pastOldPods returns the change that lets a Deployment's rollout finish, if all that holds it up is its own old pods.
 func (q *inquiry) pastOldPods() []change.Change {
 	w := q.workload
-	if w == nil || w.Kind != snapshot.KindDeployment || q.findings[0].Class == finding.Supply && q.pod != nil {
+	if w == nil || w.Kind != snapshot.KindDeployment || q.pod == nil || q.beforeFilters {
 		return nil
 	}
 	serving := slices.DeleteFunc(q.s.PodsOf(w), func(p *snapshot.Pod) bool { return !p.Ready || p.Terminating() })

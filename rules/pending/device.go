@@ -62,7 +62,7 @@ func noDevice(b *blocker) (f finding.Finding) {
 		f.Evidence = []rules.Evidence{{Source: "ResourceSlices", Fact: "list no device"}}
 		f.Changes = []change.Change{change.Advice("Add nodes with such devices, and run the DRA driver of "+classes+" there", "")}
 	case allocated >= total:
-		f.Summary = fmt.Sprintf("%s, and all %d that %s publishes are allocated to other claims.", asks, total, drivers)
+		f.Summary = fmt.Sprintf("%s, and every one that %s publishes (%d) is allocated to another claim.", asks, drivers, total)
 		f.Changes = append(b.addRoom(), change.Advice("Stop a pod that holds a device, or add a node with more", ""))
 	default:
 		f.Summary = fmt.Sprintf("%s. Of the %d that %s publishes %d are free, but no node that the pod can use has enough that match.", asks, total, drivers, total-allocated)

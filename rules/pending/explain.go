@@ -36,7 +36,9 @@ func (q *inquiry) explain(r *route) []finding.Finding {
 	if r.admission != nil {
 		found = append(found, r.admission.Blockers...)
 	}
-	slices.SortStableFunc(found, func(a, b finding.Finding) int { return cmp.Or(cmp.Compare(a.Class, b.Class), cmp.Compare(standing(a), standing(b))) })
+	slices.SortStableFunc(found, func(a, b finding.Finding) int {
+		return cmp.Or(cmp.Compare(a.Class, b.Class), cmp.Compare(standing(a), standing(b)))
+	})
 	return found
 }
 

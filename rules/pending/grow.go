@@ -24,8 +24,13 @@ func (b *blocker) addRoom() []change.Change {
 	}
 	p := cloudpool.Of(b.s, nodes)
 	more := (b.alike-1)/b.podsPerNode(b.route.sites[0]) + 1
+	zones := len(p.Zones())
+	confined := zones > 1 && b.confiningRule() != ""
+	if zones > 1 && p.PerZone() && !confined {
+		more = ((more-1)/zones + 1) * zones
+	}
 	tradeoff := fmt.Sprintf("You pay for %s.", words.Count(more, "more node"))
-	if zones := len(p.Zones()); zones > 1 && b.confiningRule() != "" {
+	if confined {
 		more *= zones
 		tradeoff = fmt.Sprintf("You pay for %s: the cloud picks their zones, so it takes that many to get one where the pod can run.", words.Count(more, "more node"))
 	}

@@ -104,7 +104,8 @@ func (q *inquiry) addOtherRoutes() {
 			return
 		}
 		blockers := cmp.Or(r.distance.intrinsic, r.distance.other)
-		if slices.ContainsFunc(q.findings, func(f finding.Finding) bool { return precedence[f.ID] == blockers.lead() }) {
+		// That some other pool is too small is no news, and neither is a blocker that is listed already.
+		if blockers&setOf(rules.OversizedRequest) != 0 || slices.ContainsFunc(q.findings, func(f finding.Finding) bool { return blockers&setOf(f.ID) != 0 }) {
 			continue
 		}
 		if found := q.explain(r); len(found) > 0 && found[0].Class < finding.Wait {

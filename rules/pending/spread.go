@@ -71,9 +71,9 @@ func (b *blocker) spreadUneven(f *finding.Finding, sp *fit.Spread) {
 		f.Changes = b.addRoom()
 		return
 	}
-	f.Summary = fmt.Sprintf("%s allows only %s, where no node is open to it and no pool adds one.", rule, words.Either(allowed, 3))
+	f.Summary = fmt.Sprintf("%s allows only %s, which has no node that it can use and no pool to add one.", rule, words.Either(allowed, 3))
 	if node, taint := b.taintedIn(c.TopologyKey, allowed); node != nil && (c.NodeTaintsPolicy == nil || *c.NodeTaintsPolicy != corev1.NodeInclusionPolicyHonor) {
-		f.Notes = append(f.Notes, fmt.Sprintf("That %s counts because of node %s, although the pod does not tolerate its taint %s.", noun, node.Name, taint.Key))
+		f.Notes = append(f.Notes, fmt.Sprintf("%s counts because of node %s, although the pod does not tolerate its taint %s.", node.Labels[c.TopologyKey], node.Name, taint.Key))
 		f.Changes = append(f.Changes, b.editSpread(sp, "Count only nodes whose taints it tolerates (nodeTaintsPolicy: Honor)", fmt.Sprintf("It then spreads over fewer %ss.", noun),
 			func(c *corev1.TopologySpreadConstraint) { c.NodeTaintsPolicy = new(corev1.NodeInclusionPolicyHonor) }))
 	}
