@@ -8,7 +8,6 @@ import (
 
 	"example.com/why-pending/internal/admit"
 	"example.com/why-pending/internal/change"
-	"example.com/why-pending/internal/finding"
 	"example.com/why-pending/internal/remedy"
 	"example.com/why-pending/internal/rollout"
 	"example.com/why-pending/internal/snapshot"
