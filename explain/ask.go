@@ -69,14 +69,15 @@ func settle(ctx context.Context, reading *live.Reading, diagnose func(*snapshot.
 func (c *Cluster) diagnose(s *snapshot.Snapshot, in *inquiry, wants *snapshot.Wants) (*Answer, error) {
 	a := &Answer{Question: in.Question, evidence: s}
 	var applied *whatif.Result
+	named := s
 	if len(in.WhatIf) > 0 {
 		var err error
 		if applied, err = whatif.Apply(s, in.manifests, wants); err != nil {
 			return nil, err
 		}
-		s = applied.World
+		s, named = applied.World, applied.Laid // a rollout may since have replaced a named pod
 	}
-	subjects, err := c.find(s, in.subjects)
+	subjects, err := c.find(named, in.subjects)
 	if err != nil {
 		return nil, err
 	}

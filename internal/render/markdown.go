@@ -59,7 +59,7 @@ func (d *document) report(r *rules.Report, a *explain.Answer) {
 		}
 	}
 	d.table("Decision chain", chain)
-	d.fixes(r.Fixes)
+	d.fixes(r.Fixes, "Or")
 	d.missing(r.Missing)
 	d.bullets("Assumed", r.Assumed)
 }
@@ -74,21 +74,22 @@ func (d *document) survey(a *explain.Answer) {
 }
 
 func (d *document) recent(r *rules.Recent) {
-	d.heading(2, recentHeadline(r))
-	d.paragraph("", r.Summary)
+	headline, rest := splitSummary(r)
+	d.heading(2, headline)
+	d.paragraph("", rest)
 	d.paragraph("", reach(r))
 	d.table("Nodes, newest first", changeTable(changesOf(r), r.To))
 	d.table("Evicted", evictionTable(r.Workloads))
-	d.fixes(r.Fixes)
+	d.fixes(r.Fixes, "And")
 	d.missing(r.Missing)
 }
 
-func (d *document) fixes(fixes []rules.Fix) {
+func (d *document) fixes(fixes []rules.Fix, then string) {
 	for i, f := range fixes {
 		if i == 0 {
 			d.heading(3, "Fix")
 		} else {
-			d.heading(3, "Or")
+			d.heading(3, then)
 		}
 		d.paragraph("", sentence(f.Summary))
 		d.code("sh", f.Command)

@@ -93,9 +93,12 @@ func headlineOf(r *rules.Report, a *explain.Answer) headline {
 		h.claim = is + "waiting for " + title
 	case rules.OK:
 		h.claim = is + title
-		if aboutNode(r) && r.Node == nil {
+		switch {
+		case aboutNode(r) && r.Node == nil:
 			h.claim = " is gone"
-		} else if whatIf && !aboutNode(r) {
+		case r.Subject.Kind == "NodePool":
+			h.claim = is + "accepted"
+		case whatIf && !aboutNode(r):
 			h.claim = strings.TrimSuffix(is, "be ") + "run"
 		}
 		return h

@@ -29,9 +29,11 @@ func recentText(a *explain.Answer, style Style) []string {
 }
 
 func (p *page) recent(r *rules.Recent) {
-	p.add(0, p.paint(strong, clip(p.clean(recentHeadline(r)), screenColumns)))
+	headline, rest := splitSummary(r)
+	p.hang(0, "", 0, 0, headline, 2)
+	p.tint(0, strong)
 	p.gap()
-	p.say(2, r.Summary)
+	p.say(2, rest)
 	p.say(2, reach(r))
 	if changes := first(p, changesOf(r), p.rows, "earlier change", "earlier changes"); len(changes) > 0 {
 		p.heading("Nodes, newest first")
@@ -41,19 +43,14 @@ func (p *page) recent(r *rules.Recent) {
 		p.heading("Evicted")
 		p.table(2, headed(evictionTable(workloads)))
 	}
-	p.fixList(r.Fixes)
+	p.fixList(r.Fixes, "And")
 	p.unknowns(r.Missing, nil)
 }
 
-func recentHeadline(r *rules.Recent) string {
-	if len(r.Added)+len(r.Removed) == 0 {
-		return "No node was seen to come or go"
-	}
-	line := "In the last " + words.Duration(r.To.Sub(r.From)) + ", " + words.Count(len(r.Added), "node") + " came and " + strconv.Itoa(len(r.Removed)) + " went"
-	if len(r.Removed) == 0 {
-		return line
-	}
-	return line + ": " + words.List(tally(mapped(r.Removed, func(c rules.NodeChange) string { return c.Reason })), 3)
+// splitSummary returns the summary's first sentence, as a headline, and the rest.
+func splitSummary(r *rules.Recent) (headline, rest string) {
+	headline, rest, _ = strings.Cut(r.Summary, ". ")
+	return strings.TrimSuffix(headline, "."), rest
 }
 
 // reach says how far back the evidence goes.

@@ -150,8 +150,8 @@ func outline(document string) []string {
 }
 
 func TestMarkdownCannotBeBrokenOutOf(t *testing.T) {
-	harmless := answers("word", 2, 1)
 	for _, text := range hostile {
+		harmless := answers("word"+strings.Repeat(". word", strings.Count(text, ". ")), 2, 1) // a summary is split into sentences
 		for name, a := range answers(text, 2, 1) {
 			if diff := cmp.Diff(outline(markdown(harmless[name])), outline(markdown(a))); diff != "" {
 				t.Errorf("%q changes the structure of %s:\n%s", text, name, diff)

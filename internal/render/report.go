@@ -24,7 +24,7 @@ func (p *page) report(r *rules.Report, a *explain.Answer) {
 	}
 	p.otherFindings(r)
 	p.chain(r.Chain)
-	p.fixList(r.Fixes)
+	p.fixList(r.Fixes, "Or")
 	p.unknowns(r.Missing, r.Assumed)
 	if r.Node != nil {
 		p.gap()
@@ -138,12 +138,13 @@ func (p *page) chain(steps []rules.Step) {
 	}
 }
 
-func (p *page) fixList(fixes []rules.Fix) {
+// fixList adds fixes, each after the first under the heading then.
+func (p *page) fixList(fixes []rules.Fix, then string) {
 	for i, f := range first(p, fixes, p.fixes, "fix", "fixes") {
 		if i == 0 {
 			p.heading("Fix")
 		} else {
-			p.heading("Or")
+			p.heading(then)
 		}
 		p.say(2, sentence(f.Summary))
 		p.command(4, f.Command)
