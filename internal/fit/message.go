@@ -129,7 +129,9 @@ func (c *Check) AsScheduler(node *snapshot.Node) []Failure {
 // and, before 1.30, those that lack one of the pod's local volumes.
 func (c *Check) Tries(node *snapshot.Node) bool {
 	if required := requiredAffinity(c.pod.Spec); required != nil && len(required.NodeSelectorTerms) > 0 && !slices.ContainsFunc(required.NodeSelectorTerms,
-		func(term corev1.NodeSelectorTerm) bool { return lists(term.MatchFields, metav1.ObjectNameField, node.Name) }) {
+		func(term corev1.NodeSelectorTerm) bool {
+			return lists(term.MatchFields, metav1.ObjectNameField, node.Name)
+		}) {
 		return false
 	}
 	if c.storage == nil || since(c.s, 30) {
