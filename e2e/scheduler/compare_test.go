@@ -1,0 +1,219 @@
+package scheduler
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"example.com/why-pending/e2e/internal/tools"
+	"example.com/why-pending/internal/fit"
+	"example.com/why-pending/internal/signal"
+	"example.com/why-pending/internal/snapshot"
+)
+
+func filtersOf(version tools.Version) []fit.Filter {
+	var filters []fit.Filter
+	for f := fit.NodeUnschedulable; f <= fit.DynamicResources; f++ {
+		if f != fit.DynamicResources || version != tools.Oldest {
+			filters = append(filters, f)
+		}
+	}
+	return filters
+}
+
+// A model says what the scheduler will do with a pod.
+type model func(*snapshot.Snapshot, *snapshot.Pod) opinion
+
+type opinion struct {
+	s        *snapshot.Snapshot
+	check    *fit.Check
+	failures map[string][]fit.Failure
+}
+
+func ourModel(s *snapshot.Snapshot, pod *snapshot.Pod) opinion {
+	o := opinion{s, fit.Prepare(s, pod), map[string][]fit.Failure{}}
+	for _, node := range s.Nodes.All() {
+		o.failures[node.Name] = o.check.Node(node)
+	}
+	return o
+}
+
+func (o opinion) nodes(keep func(*snapshot.Node) bool) []string {
+	var names []string
+	for _, node := range o.s.Nodes.All() {
+		if keep(node) {
+			names = append(names, node.Name)
+		}
+	}
+	return names
+}
+
+// failing returns the filters that fail on a node, in order.
+func (o opinion) failing(node string) []fit.Filter {
+	var filters []fit.Filter
+	for _, f := range o.failures[node] {
+		filters = append(filters, f.Filter())
+	}
+	return slices.Compact(filters)
+}
+
+// hidden returns the filters to ask alone: each that fails behind another, and one more that might.
+func (o opinion) hidden(uses []fit.Filter) []fit.Filter {
+	var hidden []fit.Filter
+	earliest := fit.DynamicResources
+	for node := range o.failures {
+		if failing := o.failing(node); len(failing) > 0 {
+			hidden, earliest = append(hidden, failing[1:]...), min(earliest, failing[0])
+		}
+	}
+	if i := slices.IndexFunc(uses, func(f fit.Filter) bool { return f > earliest && !slices.Contains(hidden, f) }); i >= 0 {
+		hidden = append(hidden, uses[i])
+	}
+	slices.Sort(hidden)
+	return slices.Compact(hidden)
+}
+
+// deciding returns the filters that alone keep the pod off some node.
+func (o opinion) deciding() []fit.Filter {
+	var deciding []fit.Filter
+	for node := range o.failures {
+		if failing := o.failing(node); len(failing) == 1 {
+			deciding = append(deciding, failing[0])
+		}
+	}
+	slices.Sort(deciding)
+	return slices.Compact(deciding)
+}
+
+// A disagreement is a difference between a model and the scheduler.
+type disagreement struct {
+	// topic stays the same while the cluster is shrunk.
+	topic, detail string
+}
+
+func differ(topic string, ours, theirs any, r ruling) *disagreement {
+	return &disagreement{topic, fmt.Sprintf("we say %v, the scheduler %v (bound to %q, message %q)", ours, theirs, r.node, r.message)}
+}
+
+var refusalWords = map[fit.RefusalReason][]string{
+	fit.ClaimMissing:       {"not found", "waiting for ephemeral volume controller", "pod is not owner"},
+	fit.ClaimDeleting:      {"is being deleted"},
+	fit.ClaimLost:          {"non-existent persistentvolume", `persistentvolume "`},
+	fit.ClaimUnbound:       {"unbound immediate"},
+	fit.DeviceClassMissing: {"does not exist"},
+}
+
+// counts returns a message's count for each reason, or false if it refuses the pod as a whole.
+func counts(message string) (map[string]int, bool) {
+	parsed, ok := signal.ParseScheduling(message)
+	counts := map[string]int{}
+	for _, reason := range parsed.Reasons {
+		if reason.Text != heldBack {
+			counts[reason.Text] = reason.Count
+		}
+	}
+	return counts, ok && parsed.PreFilter == nil
+}
+
+// triedNone reports whether the message says that there was no node to run the filters on.
+func triedNone(message string) bool {
+	_, counted := counts(message)
+	return !counted && slices.ContainsFunc([]string{"pod affinity terms conflict", "didn't satisfy plugin", "nodeinfo not found", "no nodes available"},
+		func(words string) bool { return strings.Contains(message, words) })
+}
+
+// compare holds the opinion against the ruling of the default profile.
+func (o opinion) compare(r ruling) *disagreement {
+	fits := o.nodes(o.check.Fits)
+	clean := o.nodes(func(n *snapshot.Node) bool { return len(o.check.Refusals)+len(o.failures[n.Name]) == 0 })
+	theirs, counted := counts(r.message)
+	switch {
+	case len(o.check.Unread) > 0:
+		return differ("unread evidence", o.check.Unread, "needs none", r)
+	case !slices.Equal(fits, r.passed) || !slices.Equal(clean, r.passed):
+		return differ("the nodes that fit", fmt.Sprint(fits, " by Fits and ", clean, " by Node"), r.passed, r)
+	case len(fits) > 0:
+		if !slices.Contains(fits, r.node) {
+			return differ("the binding", fits, r.node, r)
+		}
+	case triedNone(r.message):
+		if tried := o.nodes(o.check.Tries); len(tried) > 0 {
+			return differ("the nodes tried", tried, "none", r)
+		}
+	case len(o.check.Refusals) > 0:
+		if counted || !slices.ContainsFunc(o.check.Refusals, func(refusal fit.Refusal) bool {
+			return slices.ContainsFunc(refusalWords[refusal.Why], func(words string) bool { return strings.Contains(r.message, words) })
+		}) {
+			return differ("the refusal", o.check.Refusals, "otherwise", r)
+		}
+	case !counted || !maps.Equal(o.check.Message(), theirs):
+		return differ("the message", o.check.Message(), theirs, r)
+	}
+	return nil
+}
+
+// compareAlone holds one filter's failures against the ruling of the profile that runs only that filter.
+func (o opinion) compareAlone(f fit.Filter, r ruling) *disagreement {
+	var passed []string
+	ours := map[string]int{}
+	for _, node := range o.s.Nodes.All() {
+		failures := o.alone(f, node)
+		if len(failures) == 0 {
+			passed = append(passed, node.Name)
+		}
+		for _, reason := range fit.FirstReasons(o.s, failures) {
+			ours[reason]++
+		}
+	}
+	if !slices.Equal(passed, r.passed) {
+		return differ("the nodes that pass "+f.String()+" alone", passed, r.passed, r)
+	}
+	// Which nodes the default profile passes over says nothing of which this one does.
+	if theirs, _ := counts(r.message); len(o.nodes(o.check.Tries)) == o.s.Nodes.Len() && !maps.Equal(ours, theirs) {
+		return differ("the message of "+f.String()+" alone", ours, theirs, r)
+	}
+	return nil
+}
+
+// alone returns one filter's failures on a node, in the order that the scheduler would come upon them.
+func (o opinion) alone(f fit.Filter, node *snapshot.Node) []fit.Failure {
+	only := func(all []fit.Failure) []fit.Failure {
+		return slices.DeleteFunc(slices.Clone(all), func(failure fit.Failure) bool { return failure.Filter() != f })
+	}
+	failures := only(o.failures[node.Name])
+	if first := only(o.check.AsScheduler(node)); len(failures) > 0 && len(first) > 0 {
+		failures = first
+	}
+	// Cordoned stands for the taint that mirrors it too.
+	if mirror := node.Taint(corev1.TaintNodeUnschedulable); f == fit.TaintToleration && mirror != nil && slices.Contains(o.failing(node.Name), fit.NodeUnschedulable) {
+		failures = append(failures, fit.Tainted{Taint: mirror})
+	}
+	return failures
+}
+
+// An outcome is one probe, tried.
+type outcome struct {
+	opinion
+	ruling
+	alone []fit.Filter
+	*disagreement
+}
+
+// try puts an admitted probe to the model and to the scheduler.
+func (j *judge) try(m model, p probe) outcome {
+	out := outcome{opinion: m(j.snapshot(p.pod))}
+	if len(out.check.Refusals) == 0 {
+		out.alone = out.hidden(p.uses)
+	}
+	for _, f := range out.alone {
+		if out.disagreement = out.compareAlone(f, j.ask(p, profileOf(f))); out.disagreement != nil {
+			return out
+		}
+	}
+	out.ruling = j.ask(p, corev1.DefaultSchedulerName)
+	out.disagreement = out.compare(out.ruling)
+	return out
+}

@@ -1,0 +1,11 @@
+// Package scheduler tests internal/fit against the real kube-scheduler.
+//
+// Each seed gives a small cluster and some pods, which are put to the scheduler one at a time. A scheduler extender
+// that changes nothing sees which nodes passed the filters. The pod must be bound exactly when fit says that it fits,
+// those nodes must be the ones that fit lists, and a refusal must count the reasons that fit derives. Failures that an
+// earlier filter hides are put to profiles that run one filter alone.
+//
+//	go test ./scheduler                                       a few hundred pods on each version
+//	go test ./scheduler -v -timeout 0 -run Agrees -pods 10000 the full run
+//	go test ./scheduler -run Agrees/1.29 -seed 17 -pods 50    one cluster again
+package scheduler

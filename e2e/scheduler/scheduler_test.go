@@ -1,0 +1,186 @@
+package scheduler
+
+import (
+	"flag"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"example.com/why-pending/e2e/internal/lab"
+	"example.com/why-pending/e2e/internal/tools"
+	"example.com/why-pending/internal/fit"
+	"example.com/why-pending/internal/snapshot"
+)
+
+var (
+	podCount  = flag.Int("pods", 300, "how many pods to try on each version")
+	firstSeed = flag.Uint64("seed", 1, "the seed of the first cluster; each further one takes the next")
+	shrinking = flag.Bool("shrink", true, "stop at the first disagreement and find a minimal cluster for it; if false, list them all")
+)
+
+// fullRun is the number of pods from which each filter must decide one in a hundred.
+const fullRun = 10000
+
+// A score sums up the pods on which a model and the scheduler agreed.
+type score struct {
+	pods, bound, refused, nodes int
+	// repeated counts the disagreements that were gone when the cluster was loaded afresh.
+	repeated int
+	// decided counts the pods that were not bound, and would have been but for the filter.
+	// hidden counts those for which the filter was asked alone.
+	decided, hidden [fit.DynamicResources + 1]int
+}
+
+func (s *score) add(out outcome) {
+	s.pods++
+	s.nodes += len(out.failures)
+	for _, f := range out.alone {
+		s.hidden[f]++
+	}
+	switch {
+	case out.node != "":
+		s.bound++
+	case len(out.check.Refusals) > 0:
+		s.refused++
+	default:
+		for _, f := range out.deciding() {
+			s.decided[f]++
+		}
+	}
+}
+
+// A finding is a disagreement that stands.
+type finding struct {
+	*disagreement
+	seed  uint64
+	index int
+	world world
+	probe probe
+}
+
+func (f finding) String() string {
+	return fmt.Sprintf("-seed %d, pod %d: disagreement on %s: %s", f.seed, f.index, f.topic, f.detail)
+}
+
+// run tries pods until it has tried so many or found returns false.
+func (j *judge) run(m model, seed uint64, pods int, found func(finding) bool) (s score) {
+	for ; pods > 0; seed, pods = seed+1, pods-probesPerWorld {
+		w := generate(seed, j.version)
+		j.load(w.all(), 0)
+		for i, p := range w.probes[:min(pods, probesPerWorld)] {
+			p.pod = j.admit(p.pod)
+			out := j.try(m, p)
+			if first := out.disagreement; first != nil {
+				// Nothing tells when the scheduler's caches have caught up, so it gets time and is asked again.
+				j.load(w.all(), time.Second)
+				if out = j.try(m, p); out.disagreement == nil {
+					s.repeated++
+					j.t.Logf("gone when asked again: %v", finding{disagreement: first, seed: seed, index: i})
+				}
+			}
+			if out.disagreement == nil {
+				s.add(out)
+			} else if !found(finding{out.disagreement, seed, i, w, p}) {
+				return s
+			}
+		}
+	}
+	return s
+}
+
+func TestFitAgreesWithTheScheduler(t *testing.T) {
+	for _, version := range []tools.Version{tools.Newest, tools.Oldest} {
+		t.Run(string(version), func(t *testing.T) {
+			t.Parallel()
+			j := startJudge(t, version)
+			s := j.run(ourModel, *firstSeed, *podCount, func(f finding) bool {
+				if t.Error(f); *shrinking {
+					t.Fatalf("a minimal cluster:\n%s", asYAML(j.shrink(ourModel, f.world, f.probe, f.topic)...))
+				}
+				return true
+			})
+			t.Logf("%s agreed on %d pods and %d pairs of pod and node: %d bound, %d refused as a whole; %d were asked again",
+				j.release, s.pods, s.nodes, s.bound, s.refused, s.repeated)
+			for _, f := range filtersOf(version) {
+				t.Logf("%-18s decided %4d, asked alone %4d", f, s.decided[f], s.hidden[f])
+				if *podCount >= fullRun && s.decided[f] < *podCount/100 {
+					t.Errorf("%s decided only %d pods", f, s.decided[f])
+				}
+			}
+		})
+	}
+}
+
+// oneMillicoreLess takes an exact fit for a shortfall.
+func oneMillicoreLess(s *snapshot.Snapshot, pod *snapshot.Pod) opinion {
+	fork := s.Fork()
+	for _, node := range s.Nodes.All() {
+		smaller := snapshot.NewNode(node.DeepCopy())
+		smaller.Allocatable[corev1.ResourceCPU]--
+		fork.Put(smaller)
+	}
+	return ourModel(fork, pod)
+}
+
+// oneWayAntiAffinity overlooks the anti-affinity of other pods.
+func oneWayAntiAffinity(s *snapshot.Snapshot, pod *snapshot.Pod) opinion {
+	fork := s.Fork()
+	for p := range s.Pods() {
+		if p != pod {
+			careless := p.Object().DeepCopy()
+			careless.Spec.Affinity = nil
+			fork.Put(snapshot.NewPod(careless))
+		}
+	}
+	return ourModel(fork, pod)
+}
+
+// firstFilterOnly is right about all that the default profile shows.
+func firstFilterOnly(s *snapshot.Snapshot, pod *snapshot.Pod) opinion {
+	o := ourModel(s, pod)
+	for node, failures := range o.failures {
+		for failures != nil && failures[len(failures)-1].Filter() != failures[0].Filter() {
+			failures = failures[:len(failures)-1]
+		}
+		o.failures[node] = failures
+	}
+	return o
+}
+
+func TestABrokenRuleIsCaught(t *testing.T) {
+	j := startJudge(t, tools.Newest)
+	catch := func(name string, m model) (caught finding) {
+		j.run(m, 1, 1000, func(f finding) bool {
+			caught = f
+			return false
+		})
+		if caught.disagreement == nil {
+			t.Fatalf("%s: no disagreement", name)
+		}
+		t.Logf("%s: %v", name, caught)
+		return caught
+	}
+	catch("one millicore less", oneMillicoreLess)
+	if f := catch("only the first filter", firstFilterOnly); !strings.HasSuffix(f.topic, " alone") {
+		t.Errorf("a hidden failure was caught by %q, want by a filter alone", f.topic)
+	}
+
+	f := catch("anti-affinity one way", oneWayAntiAffinity)
+	small := j.shrink(oneWayAntiAffinity, f.world, f.probe, f.topic)
+	count := func(is func(lab.Object) bool) (n int) {
+		for _, object := range small {
+			if is(object) {
+				n++
+			}
+		}
+		return n
+	}
+	nodes := count(func(o lab.Object) bool { return snapshot.KindOf(o) == snapshot.KindNode })
+	pods := count(func(o lab.Object) bool { return snapshot.KindOf(o) == snapshot.KindPod })
+	if nodes < 1 || nodes > 2 || pods != 2 {
+		t.Errorf("the minimal cluster has %d nodes and %d pods, want the two pods and their nodes:\n%s", nodes, pods, asYAML(small...))
+	}
+}
