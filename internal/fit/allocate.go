@@ -27,8 +27,10 @@ var selectors = sync.OnceValue(func() *cel.Cache { return cel.NewCache(256, cel.
 type stock struct {
 	s *snapshot.Snapshot
 	shelves
-	taken func() structured.AllocatedState
+	isHeld func(*resourcev1.ResourceClaim) bool
 }
+
+type poolID struct{ driver, name string }
 
 // shelves index the ResourceSlices, so that allocating on a node looks at only those that it may use.
 type shelves struct {
@@ -36,10 +38,11 @@ type shelves struct {
 	local map[string][]*resourcev1.ResourceSlice
 	// shared has the pools that are not wholly tied to nodes by name.
 	shared []*resourcev1.ResourceSlice
+	// samples names, for each machine type, the first real node that has a slice.
+	samples map[string]string
 }
 
 func shelve(s *snapshot.Snapshot) shelves {
-	type poolID struct{ driver, name string }
 	pools := map[poolID][]*resourcev1.ResourceSlice{}
 	var order []poolID
 	for _, slice := range s.ResourceSlices.All() {
@@ -49,7 +52,7 @@ func shelve(s *snapshot.Snapshot) shelves {
 		}
 		pools[id] = append(pools[id], slice)
 	}
-	sh := shelves{local: map[string][]*resourcev1.ResourceSlice{}}
+	sh := shelves{local: map[string][]*resourcev1.ResourceSlice{}, samples: map[string]string{}}
 	for _, id := range order {
 		nodes := sets.New[string]()
 		for _, slice := range pools[id] {
@@ -63,28 +66,60 @@ func shelve(s *snapshot.Snapshot) shelves {
 			sh.local[node] = append(sh.local[node], pools[id]...)
 		}
 	}
+	for _, node := range slices.Backward(s.Built().Nodes.All()) {
+		if machine := node.MachineType(); machine != "" && len(sh.local[node.Name]) > 0 {
+			sh.samples[machine] = node.Name
+		}
+	}
 	return sh
 }
 
 func (c *Check) newStock() *stock {
-	st := &stock{s: c.s}
+	st := &stock{s: c.s, isHeld: c.isHeld}
 	if c.s.ResourceSlices.Edited() {
 		st.shelves = shelve(c.s)
 	} else {
 		type key struct{}
 		st.shelves = snapshot.Memo(c.s, key{}, shelve)
 	}
-	st.taken = sync.OnceValue(c.takenDevices)
 	return st
 }
 
-func (c *Check) takenDevices() structured.AllocatedState {
+// claimsOn returns the claims that may hold devices of the slices: those that did when the snapshot was built, and those that a fork has put.
+func (st *stock) claimsOn(offered []*resourcev1.ResourceSlice) sets.Set[*resourcev1.ResourceClaim] {
+	type key struct{}
+	byPool := snapshot.Memo(st.s, key{}, func(built *snapshot.Snapshot) map[poolID][]*resourcev1.ResourceClaim {
+		byPool := map[poolID][]*resourcev1.ResourceClaim{}
+		for _, claim := range built.ResourceClaims.All() {
+			if claim.Status.Allocation == nil {
+				continue
+			}
+			for _, r := range claim.Status.Allocation.Devices.Results {
+				byPool[poolID{r.Driver, r.Pool}] = append(byPool[poolID{r.Driver, r.Pool}], claim)
+			}
+		}
+		return byPool
+	})
+	claims := sets.New[*resourcev1.ResourceClaim]()
+	for _, slice := range offered {
+		claims.Insert(byPool[poolID{slice.Spec.Driver, slice.Spec.Pool.Name}]...)
+	}
+	for before, now := range st.s.ResourceClaims.Edits() {
+		if claims.Delete(before); now != nil {
+			claims.Insert(now)
+		}
+	}
+	return claims
+}
+
+// taken returns at least those devices of the slices that are in use.
+func (st *stock) taken(offered []*resourcev1.ResourceSlice) structured.AllocatedState {
 	state := structured.AllocatedState{
 		AllocatedDevices: sets.New[structured.DeviceID](), AllocatedSharedDeviceIDs: sets.New[structured.SharedDeviceID](),
 		AggregatedCapacity: structured.NewConsumedCapacityCollection(),
 	}
-	for _, claim := range c.s.ResourceClaims.All() {
-		if !c.isHeld(claim) {
+	for claim := range st.claimsOn(offered) {
+		if !st.isHeld(claim) {
 			continue
 		}
 		for _, r := range claim.Status.Allocation.Devices.Results {
@@ -105,14 +140,13 @@ func (c *Check) takenDevices() structured.AllocatedState {
 // borrowed returns, for a node that does not exist, copies of the slices of a real one of its machine type, in pools of their own.
 // known is false if there is no such node.
 func (st *stock) borrowed(node *snapshot.Node) (copies []*resourcev1.ResourceSlice, known bool) {
-	twins := twinsOf(st.s, node)
-	i := slices.IndexFunc(twins, func(twin *snapshot.Node) bool { return len(st.local[twin.Name]) > 0 })
-	if i < 0 {
-		return nil, len(twins) > 0
+	twin, ok := st.samples[node.MachineType()]
+	if !ok {
+		return nil, len(twinsOf(st.s, node)) > 0
 	}
-	for _, slice := range st.local[twins[i].Name] {
+	for _, slice := range st.local[twin] {
 		copied := *slice
-		if *slice.Spec.NodeName == twins[i].Name {
+		if *slice.Spec.NodeName == twin {
 			copied.Spec.NodeName = &node.Name
 		}
 		copied.Spec.Pool.Name = "new/" + node.Name + "/" + slice.Spec.Pool.Name
@@ -137,7 +171,8 @@ func (st *stock) allocate(t *trial, claims []*resourcev1.ResourceClaim) ([]resou
 	defer cancel()
 	// An API server drops the fields of features that are off, so those in the objects are on.
 	features := structured.Features{AdminAccess: true, ConsumableCapacity: true, DeviceBindingAndStatus: true, DeviceTaints: true, PartitionableDevices: true, PrioritizedList: true}
-	allocator, err := structured.NewAllocator(ctx, features, st.taken(), classLister{st.s}, slices.Concat(local, st.shared), selectors())
+	offered := slices.Concat(local, st.shared)
+	allocator, err := structured.NewAllocator(ctx, features, st.taken(offered), classLister{st.s}, offered, selectors())
 	var results []resourcev1.AllocationResult
 	if err == nil {
 		results, err = allocator.Allocate(ctx, &t.node.Node, withDefaults(claims))

@@ -87,23 +87,17 @@ func limitOf(d *storagev1.CSINodeDriver) (int, bool) {
 	return int(*d.Allocatable.Count), true
 }
 
-func limitedDrivers(s *snapshot.Snapshot) map[string]bool {
-	find := func(s *snapshot.Snapshot) map[string]bool {
-		limited := map[string]bool{}
-		for _, csiNode := range s.CSINodes.All() {
-			for i := range csiNode.Spec.Drivers {
-				if _, ok := limitOf(&csiNode.Spec.Drivers[i]); ok {
-					limited[csiNode.Spec.Drivers[i].Name] = true
-				}
-			}
-		}
-		return limited
+// isLimited reports whether some node has, or had, a limit for the driver.
+func isLimited(s *snapshot.Snapshot, driver string) bool {
+	limits := func(csiNode *storagev1.CSINode) bool {
+		return slices.ContainsFunc(csiNode.Spec.Drivers, func(d storagev1.CSINodeDriver) bool {
+			_, ok := limitOf(&d)
+			return ok && d.Name == driver
+		})
 	}
-	if s.CSINodes.Edited() {
-		return find(s)
-	}
-	type key struct{}
-	return snapshot.Memo(s, key{}, find)
+	type key struct{ driver string }
+	return snapshot.Memo(s, key{driver}, func(built *snapshot.Snapshot) bool { return slices.ContainsFunc(built.CSINodes.All(), limits) }) ||
+		s.CSINodes.EditedAny(limits)
 }
 
 // attach notes one of the pod's own volumes.
@@ -112,7 +106,7 @@ func (c *Check) attach(a attachment) {
 		return
 	}
 	c.knowsAll(NodeVolumeLimits, snapshot.KindCSINode)
-	if !limitedDrivers(c.s)[a.driver] {
+	if !isLimited(c.s, a.driver) {
 		return
 	}
 	c.knowsAll(NodeVolumeLimits, snapshot.KindVolumeClaim)

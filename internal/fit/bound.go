@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"example.com/why-pending/internal/snapshot"
 )
@@ -14,6 +15,31 @@ type boundClaim struct {
 	claim *corev1.PersistentVolumeClaim
 	*reach
 	zones []Unmet
+	// hosts, unless empty, are the only node names that the scheduler tries.
+	hosts []string
+}
+
+func (b *boundClaim) tries(node *snapshot.Node) bool {
+	return len(b.hosts) == 0 || slices.Contains(b.hosts, node.Name)
+}
+
+// namedHosts returns the hostnames that a volume's affinity lists. It disregards the terms that list none.
+func namedHosts(required *corev1.NodeSelector) []string {
+	if required == nil {
+		return nil
+	}
+	var hosts []string
+	for _, term := range required.NodeSelectorTerms {
+		for _, r := range term.MatchExpressions {
+			for _, host := range r.Values {
+				if r.Key == corev1.LabelHostname && r.Operator == corev1.NodeSelectorOpIn &&
+					lists(term.MatchExpressions, r.Key, host) && !slices.Contains(hosts, host) {
+					hosts = append(hosts, host)
+				}
+			}
+		}
+	}
+	return hosts
 }
 
 // A reach says which nodes can use a volume.
@@ -50,8 +76,15 @@ func (c *Check) checkBound(t *trial) bool {
 		if b.plugin != "" && c.hasMigrated(t, b.plugin) {
 			affinity = b.migrated
 		}
-		if !affinity.matches(t.node) && (t.quick || !fail(t, VolumeElsewhere{b.claim, b.volume, affinity.unmet(t.node), false})) {
+		matches := affinity.matches(t.node)
+		switch {
+		case matches && b.tries(t.node):
+		case t.quick:
 			return false
+		case matches:
+			fail(t, VolumeElsewhere{b.claim, b.volume, []Unmet{{in(metav1.ObjectNameField, b.hosts...), 0, true}}, false})
+		default:
+			fail(t, VolumeElsewhere{b.claim, b.volume, affinity.unmet(t.node), false})
 		}
 	}
 	return true

@@ -47,6 +47,19 @@ func (set *nodeSet) admits(t *trial) bool {
 	return set.labels.matches(t.node) && (!set.honorTaints || toleratesAll(set.tolerations, t.node.Spec.Taints))
 }
 
+// candidates returns built nodes among which are all of the set's.
+func (set *nodeSet) candidates(built *snapshot.Snapshot) []*snapshot.Node {
+	nodes := built.Nodes.All()
+	if set.labels != nil {
+		for _, entry := range set.labels.selector {
+			if with := nodesByLabel(built, entry.Key)[entry.Values[0]]; len(with) < len(nodes) {
+				nodes = with
+			}
+		}
+	}
+	return nodes
+}
+
 // nodesByLabel groups the built nodes by their value of a label.
 func nodesByLabel(s *snapshot.Snapshot, key string) map[string][]*snapshot.Node {
 	type id struct{ key string }
@@ -76,17 +89,16 @@ func domainsOf(s *snapshot.Snapshot, set *nodeSet, key string) domains {
 	type id struct{ set, key string }
 	d := snapshot.Memo(s, id{set.id, key}, func(built *snapshot.Snapshot) domains {
 		d := domains{set: set, byValue: nodesByLabel(built, key), sizes: map[string]int{}}
-		for value, nodes := range d.byValue {
-			size := 0
-			for _, n := range nodes {
-				if set.has(n) {
-					size++
-				}
+		for _, n := range set.candidates(built) {
+			if !set.has(n) {
+				continue
 			}
-			if len(nodes) > 1 {
-				d.sizes[value] = size
+			value := n.Labels[key]
+			if len(d.byValue[value]) == 1 {
+				d.count++
+			} else if d.sizes[value]++; d.sizes[value] == 1 {
+				d.count++
 			}
-			d.count += min(size, 1)
 		}
 		return d
 	})

@@ -33,9 +33,11 @@ func usersOf(s *snapshot.Snapshot, namespace, name string) []*snapshot.Pod {
 
 func (c *Check) prepareExclusive(v *corev1.Volume, claim *corev1.PersistentVolumeClaim) {
 	use := VolumeInUse{Claim: claim.Name, Volume: v.Name}
-	for _, p := range slices.Concat(usersOf(c.s, claim.Namespace, claim.Name), c.s.PodsPut()) {
-		if p != c.own && holdsNode(p) && usesClaim(p, claim.Namespace, claim.Name) && c.s.Pod(p.Namespace, p.Name) == p && earlier(p, use.By) {
-			use.By = p
+	for _, pods := range [...][]*snapshot.Pod{usersOf(c.s, claim.Namespace, claim.Name), c.s.PodsPut()} {
+		for _, p := range pods {
+			if p != c.own && holdsNode(p) && usesClaim(p, claim.Namespace, claim.Name) && c.s.Pod(p.Namespace, p.Name) == p && earlier(p, use.By) {
+				use.By = p
+			}
 		}
 	}
 	// A pod that runs with the claim is its only user.
@@ -46,9 +48,11 @@ func (c *Check) prepareExclusive(v *corev1.Volume, claim *corev1.PersistentVolum
 }
 
 func (c *Check) checkExclusive(t *trial) bool {
+	// The scheduler skips this filter, and so overlooks nominated pods, unless there is an inline disk or a bound user.
+	heedsGuests := t.fresh || len(c.storage.disks) > 0
 	for _, use := range c.storage.exclusive {
 		for _, p := range t.guests {
-			if use.By == nil && usesClaim(p, c.pod.Namespace, use.Claim) {
+			if heedsGuests && use.By == nil && usesClaim(p, c.pod.Namespace, use.Claim) {
 				use.By = p
 			}
 		}

@@ -22,13 +22,12 @@ type Check struct {
 	pod   *snapshot.Pod
 	shape *shape
 	// own is the pod as the snapshot has it, if it holds a node there.
-	own *snapshot.Pod
-	// nominated has, by node, the pods that were promised it and that this pod does not outrank.
-	nominated map[string][]*snapshot.Pod
-	spreads   []*spread
-	peers     peers
-	storage   *storage
-	devices   *devices
+	own      *snapshot.Pod
+	nominees nominees
+	spreads  []*spread
+	peers    peers
+	storage  *storage
+	devices  *devices
 }
 
 // Prepare does the work that is the same for every node. The pod's own place in s, if it has one, is ignored.
@@ -37,7 +36,7 @@ type Check struct {
 // would make for it: those of its StatefulSet, of its ephemeral volumes and of its ResourceClaimTemplates.
 func Prepare(s *snapshot.Snapshot, pod *snapshot.Pod) *Check {
 	c := newCheck(s, pod)
-	c.nominated = nominatedAhead(s, pod)
+	c.nominees = nomineesOf(s)
 	c.prepareStorage()
 	c.prepareSpreads()
 	c.preparePeers()
@@ -57,14 +56,14 @@ func newCheck(s *snapshot.Snapshot, pod *snapshot.Pod) *Check {
 // Unless Snapshot.KnowsPodsOn(node), the node may have less room than this assumes.
 // The result may share slices with other results.
 func (c *Check) Node(node *snapshot.Node) []Failure {
-	t := trial{node: node, guests: c.nominated[node.Name]}
+	t := trial{node: node, guests: c.ahead(node)}
 	c.run(&t)
 	return t.failures
 }
 
 // Fits reports whether there is no refusal and Node would return nothing. It is much cheaper.
 func (c *Check) Fits(node *snapshot.Node) bool {
-	t := trial{node: node, guests: c.nominated[node.Name], quick: true}
+	t := trial{node: node, guests: c.ahead(node), quick: true}
 	return len(c.Refusals) == 0 && c.run(&t)
 }
 
@@ -143,6 +142,31 @@ func (c *Check) neighbours(t *trial) []*snapshot.Pod {
 	return slices.DeleteFunc(slices.Concat(pods, t.guests), func(p *snapshot.Pod) bool { return p == c.own })
 }
 
+// stays reports whether a built pod is still on its node, and that node is as it was built.
+// What an index of the built snapshot says of such a pod holds in a fork.
+func (c *Check) stays(p *snapshot.Pod) bool {
+	return p != c.own && c.s.Pod(p.Namespace, p.Name) == p && c.s.Node(p.NodeName) == c.s.Built().Node(p.NodeName)
+}
+
+// eachMoved visits the bound pods for which no such index serves: those that a fork has put, and those on the nodes that it has put.
+func (c *Check) eachMoved(visit func(*snapshot.Pod, *snapshot.Node)) {
+	for _, p := range c.s.PodsPut() {
+		if p != c.own && holdsNode(p) {
+			visit(p, c.s.Node(p.NodeName))
+		}
+	}
+	for before, node := range c.s.Nodes.Edits() {
+		if node == nil || node == before {
+			continue
+		}
+		for _, p := range c.s.Built().PodsOn(node.Name) {
+			if p != c.own && c.s.Pod(p.Namespace, p.Name) == p {
+				visit(p, node)
+			}
+		}
+	}
+}
+
 func (c *Check) ownPlace(t *trial) bool {
 	return c.own != nil && !t.fresh && c.own.NodeName == t.node.Name
 }
@@ -156,31 +180,3 @@ func (c *Check) exists() bool {
 func holdsNode(p *snapshot.Pod) bool { return p.NodeName != "" && !p.Finished() }
 
 func samePod(a, b *snapshot.Pod) bool { return a.Name == b.Name && a.Namespace == b.Namespace }
-
-// since reports whether the cluster has what came with a minor version. One of unknown version is taken to be new.
-func since(s *snapshot.Snapshot, minor int) bool {
-	have := s.Minor()
-	return have == 0 || have >= minor
-}
-
-func nominatedAhead(s *snapshot.Snapshot, pod *snapshot.Pod) map[string][]*snapshot.Pod {
-	type key struct{}
-	built := snapshot.Memo(s, key{}, func(built *snapshot.Snapshot) []*snapshot.Pod {
-		return slices.DeleteFunc(slices.Clone(built.Unscheduled()), func(p *snapshot.Pod) bool { return p.Nominated() == "" })
-	})
-	var byNode map[string][]*snapshot.Pod
-	for _, pods := range [...][]*snapshot.Pod{built, s.PodsPut()} {
-		for _, p := range pods {
-			node := p.Nominated()
-			if node == "" || !p.Unscheduled() || p.Priority() < pod.Priority() || samePod(p, pod) ||
-				s.Pod(p.Namespace, p.Name) != p || slices.Contains(byNode[node], p) {
-				continue
-			}
-			if byNode == nil {
-				byNode = map[string][]*snapshot.Pod{}
-			}
-			byNode[node] = append(byNode[node], p)
-		}
-	}
-	return byNode
-}

@@ -36,7 +36,7 @@ func Reason(s *snapshot.Snapshot, f Failure) string {
 	case Cordoned:
 		return "node(s) were unschedulable"
 	case Tainted:
-		if since(s, 34) && s.ServerVersion != "v1.34.0" && s.ServerVersion != "v1.34.1" {
+		if since(s, 34) && !atMost(s, 34, 1) {
 			return "node(s) had untolerated taint(s)"
 		}
 		return fmt.Sprintf("node(s) had untolerated taint {%s: %s}", f.Taint.Key, f.Taint.Value)
@@ -118,7 +118,7 @@ func (c *Check) AsScheduler(node *snapshot.Node) []Failure {
 	if !c.Tries(node) {
 		return nil
 	}
-	t := trial{node: node, guests: c.nominated[node.Name], settled: true}
+	t := trial{node: node, guests: c.ahead(node), settled: true}
 	if c.run(&t); len(t.failures) > 0 || len(t.guests) == 0 {
 		return t.failures
 	}
@@ -126,7 +126,7 @@ func (c *Check) AsScheduler(node *snapshot.Node) []Failure {
 }
 
 // Tries reports whether the scheduler would run its filters on a node. It passes over those that a DaemonSet's pod is not meant for
-// and, before 1.30, those that lack one of the pod's local volumes.
+// and, in some older releases, those that lack one of the pod's local volumes.
 func (c *Check) Tries(node *snapshot.Node) bool {
 	if required := requiredAffinity(c.pod.Spec); required != nil && len(required.NodeSelectorTerms) > 0 && !slices.ContainsFunc(required.NodeSelectorTerms,
 		func(term corev1.NodeSelectorTerm) bool {
@@ -134,10 +134,7 @@ func (c *Check) Tries(node *snapshot.Node) bool {
 		}) {
 		return false
 	}
-	if c.storage == nil || since(c.s, 30) {
-		return true
-	}
-	return !slices.ContainsFunc(c.storage.bound, func(b *boundClaim) bool { return b.affinity != nil && namesOthers(b.affinity.required, node.Name) })
+	return c.storage == nil || !slices.ContainsFunc(c.storage.bound, func(b *boundClaim) bool { return !b.tries(node) })
 }
 
 // lists reports whether every In requirement on key has the value.
@@ -145,18 +142,4 @@ func lists(requirements []corev1.NodeSelectorRequirement, key, value string) boo
 	return !slices.ContainsFunc(requirements, func(r corev1.NodeSelectorRequirement) bool {
 		return r.Key == key && r.Operator == corev1.NodeSelectorOpIn && !slices.Contains(r.Values, value)
 	})
-}
-
-// namesOthers reports whether a volume's affinity names hosts, and not this one.
-func namesOthers(required *corev1.NodeSelector, name string) bool {
-	named := false
-	for _, term := range required.NodeSelectorTerms {
-		if !lists(term.MatchExpressions, corev1.LabelHostname, "") {
-			named = true
-			if lists(term.MatchExpressions, corev1.LabelHostname, name) {
-				return false
-			}
-		}
-	}
-	return named
 }

@@ -17,27 +17,18 @@ type peers struct {
 	// attracts has, for each affinity term, the pods that match all the terms: one that matches only some is no peer.
 	attracts []tally
 	// waived is set if a domain needs no peer: the pod is the first of a group that attracts itself, or peers may be unread.
-	waived  bool
-	repels  []repulsion
+	waived bool
+	repels []repulsion
+	// shunned has, sorted by topology key, the other pods' anti-affinity against this one.
 	shunned []shunning
 }
 
 // A repulsion is one of the pod's own anti-affinity terms.
 type repulsion struct {
-	term  *snapshot.Term
-	pods  tally
-	first func() map[string]*snapshot.Pod
-}
-
-// A shunning has, for the domains of one topology key, the first pod whose anti-affinity keeps this pod out.
-type shunning struct {
-	key string
-	by  map[string]carrier
-}
-
-type carrier struct {
-	pod  *snapshot.Pod
 	term *snapshot.Term
+	pods tally
+	// moved has, by domain, the matching pods that are not where the census says.
+	moved func() map[string][]*snapshot.Pod
 }
 
 func termID(t *snapshot.Term) string {
@@ -104,7 +95,7 @@ func (c *Check) preparePeers() {
 			candidates: termQueries(term, home), selects: func(p *snapshot.Pod) bool { return c.matches(term, home, p) },
 		}
 		c.knowsTerm(term, k.candidates)
-		c.peers.repels = append(c.peers.repels, repulsion{term, c.count(k), sync.OnceValue(func() map[string]*snapshot.Pod { return c.firstByDomain(k) })})
+		c.peers.repels = append(c.peers.repels, repulsion{term, c.count(k), sync.OnceValue(func() map[string][]*snapshot.Pod { return c.movedByDomain(k) })})
 	}
 	c.prepareShunning()
 }
@@ -136,67 +127,32 @@ func earlier(a, b *snapshot.Pod) bool {
 	return b == nil || cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name)) < 0
 }
 
-func (c *Check) firstByDomain(k *counter) map[string]*snapshot.Pod {
-	first := map[string]*snapshot.Pod{}
-	k.each(c.s, func(p *snapshot.Pod, domain string) {
-		if p != c.own && earlier(p, first[domain]) {
-			first[domain] = p
+func (c *Check) movedByDomain(k *counter) map[string][]*snapshot.Pod {
+	moved := map[string][]*snapshot.Pod{}
+	c.eachMoved(func(p *snapshot.Pod, node *snapshot.Node) {
+		if domain, ok := k.domain(node); ok && k.selects(p) {
+			moved[domain] = append(moved[domain], p)
 		}
 	})
+	return moved
+}
+
+// firstIn returns the first, by namespace and name, of the pods that a term finds in a domain.
+func (c *Check) firstIn(r *repulsion, domain string) *snapshot.Pod {
+	first := c.firstStaying(r.pods.members()[domain])
+	for _, p := range r.moved()[domain] {
+		if earlier(p, first) {
+			first = p
+		}
+	}
 	return first
 }
 
-func (c *Check) prepareShunning() {
-	c.knowsAll(InterPodAffinity, snapshot.KindPod)
-	if !c.s.Knows(snapshot.KindNamespace, "", c.pod.Namespace) && anyRepelsByNamespaceLabel(c.s) {
-		c.lack(InterPodAffinity, snapshot.KindNamespace)
+func (c *Check) firstStaying(built []*snapshot.Pod) *snapshot.Pod {
+	if i := slices.IndexFunc(built, c.stays); i >= 0 {
+		return built[i]
 	}
-	for p, term := range c.s.Repelling(c.pod) {
-		if p == c.own || !c.sureOf(term, c.pod.Namespace) {
-			continue
-		}
-		node := c.s.Node(p.NodeName)
-		if node == nil {
-			c.knowsAll(InterPodAffinity, snapshot.KindNode)
-			continue
-		}
-		if domain, ok := node.Labels[term.TopologyKey]; ok {
-			by := c.peers.shunnedBy(term.TopologyKey)
-			if old := by[domain]; earlier(p, old.pod) || p == old.pod && termIndex(p, term) < termIndex(p, old.term) {
-				by[domain] = carrier{p, term}
-			}
-		}
-	}
-	slices.SortFunc(c.peers.shunned, func(a, b shunning) int { return cmp.Compare(a.key, b.key) })
-}
-
-func termIndex(p *snapshot.Pod, term *snapshot.Term) int {
-	return slices.IndexFunc(p.Spec.Repels, func(t snapshot.Term) bool { return t.PodAffinityTerm == term.PodAffinityTerm })
-}
-
-func (p *peers) shunnedBy(key string) map[string]carrier {
-	for _, sh := range p.shunned {
-		if sh.key == key {
-			return sh.by
-		}
-	}
-	by := map[string]carrier{}
-	p.shunned = append(p.shunned, shunning{key, by})
-	return by
-}
-
-func anyRepelsByNamespaceLabel(s *snapshot.Snapshot) bool {
-	type key struct{}
-	return snapshot.Memo(s, key{}, func(built *snapshot.Snapshot) bool {
-		for p := range built.Pods() {
-			for i := range p.Spec.Repels {
-				if holdsNode(p) && readsNamespaces(&p.Spec.Repels[i]) {
-					return true
-				}
-			}
-		}
-		return false
-	})
+	return nil
 }
 
 func (c *Check) checkPeers(t *trial) bool {
@@ -225,30 +181,12 @@ func (c *Check) checkRepulsion(t *trial) bool {
 			if t.quick {
 				return false
 			}
-			fail(t, Repelled{Term: r.term, Domain: domain, By: r.first()[domain]})
+			fail(t, Repelled{Term: r.term, Domain: domain, By: c.firstIn(&r, domain)})
 			continue
 		}
 		i := slices.IndexFunc(t.guests, func(p *snapshot.Pod) bool { return c.matches(r.term, c.pod.Namespace, p) })
 		if i >= 0 && !fail(t, Repelled{Term: r.term, Domain: domain, By: t.guests[i]}) {
 			return false
-		}
-	}
-	return true
-}
-
-func (c *Check) checkShunning(t *trial) bool {
-	for _, sh := range c.peers.shunned {
-		domain, ok := t.domain(sh.key)
-		if by, found := sh.by[domain]; ok && found && !fail(t, Repelled{by.term, domain, by.pod, true}) {
-			return false
-		}
-	}
-	for _, p := range t.guests {
-		for i := range p.Spec.Repels {
-			term := &p.Spec.Repels[i]
-			if domain, ok := t.domain(term.TopologyKey); ok && c.matches(term, p.Namespace, c.pod) && !fail(t, Repelled{term, domain, p, true}) {
-				return false
-			}
 		}
 	}
 	return true
@@ -264,7 +202,9 @@ func (c *Check) TopologyKeys() []string {
 		keys = append(keys, term.TopologyKey)
 	}
 	for _, sh := range c.peers.shunned {
-		keys = append(keys, sh.key)
+		if c.inForce(&sh) {
+			keys = append(keys, sh.key)
+		}
 	}
 	slices.Sort(keys)
 	return slices.Compact(keys)

@@ -40,6 +40,8 @@ type spread struct {
 	Spread
 	domains domains
 	pods    tally
+	// all is set if the selector is empty. It then counts no bound pod, but every nominated one.
+	all bool
 }
 
 func (c *Check) prepareSpreads() {
@@ -55,7 +57,7 @@ func (c *Check) newSpread(rule spreadRule) *spread {
 	if selector.Matches(labels.Set(c.pod.Labels)) {
 		sp.Self = 1
 	}
-	if selector.Empty() {
+	if sp.all = selector.Empty(); sp.all {
 		// The scheduler counts no pod for an empty selector, though the pod itself matches it.
 		selector = labels.Nothing()
 	}
@@ -121,7 +123,7 @@ func (sp *spread) broken(t *trial, domain string, s *snapshot.Snapshot) bool {
 	count, least, domains := sp.pods.in(domain), sp.Min, sp.domains.count
 	if (t.fresh || len(t.guests) > 0) && sp.domains.set.admits(t) {
 		for _, p := range t.guests {
-			if sp.counts(p) {
+			if sp.counts(p) || sp.all && !t.fresh && p.Namespace == sp.Query.Namespace {
 				count++
 			}
 		}

@@ -37,7 +37,9 @@ func (c *Check) prepareStorage() {
 			c.storage = &storage{}
 		}
 		if claimName(c.pod, v) == "" {
-			c.storage.disks = append(c.storage.disks, v)
+			if v.AWSElasticBlockStore != nil || v.GCEPersistentDisk != nil || v.ISCSI != nil || v.RBD != nil {
+				c.storage.disks = append(c.storage.disks, v)
+			}
 			c.attach(inlineAttachment(v, c.pod.Namespace))
 		} else if claim := c.findClaim(v); claim != nil {
 			c.prepareClaim(v, claim)
@@ -133,7 +135,7 @@ func (c *Check) makeClaim(ref snapshot.Ref, spec *corev1.PersistentVolumeClaimSp
 	if class != nil && waits(class) {
 		return claim
 	}
-	if class != nil && provisions(class) || len(c.offersFor(claim).all) > 0 {
+	if class != nil && provisions(class) || c.offersFor(claim).any() {
 		return nil
 	}
 	return claim
@@ -172,7 +174,14 @@ func (c *Check) prepareClaim(v *corev1.Volume, claim *corev1.PersistentVolumeCla
 	c.attach(claimAttachment(c.s, claim))
 	if isBound(claim) {
 		if pv := c.s.Volumes.Get("", claim.Spec.VolumeName); pv != nil {
-			c.storage.bound = append(c.storage.bound, &boundClaim{claim, newReach(c.s, pv), zoneLabels(pv)})
+			b := &boundClaim{claim: claim, reach: newReach(c.s, pv)}
+			if v.Ephemeral == nil { // VolumeZone overlooks ephemeral volumes.
+				b.zones = zoneLabels(pv)
+			}
+			if triesOnlyNamedHosts(c.s) {
+				b.hosts = namedHosts(affinityOf(pv))
+			}
+			c.storage.bound = append(c.storage.bound, b)
 		} else if c.absent(VolumeBinding, snapshot.Ref{Kind: snapshot.KindVolume, Name: claim.Spec.VolumeName}) {
 			c.refuse(ClaimLost, ref, claim.Spec.VolumeName)
 		}

@@ -31,6 +31,8 @@ type census struct {
 	total  int
 	// rising lists the domains by count.
 	rising func() []string
+	// members has the pods of each domain, by namespace and name.
+	members func() map[string][]*snapshot.Pod
 }
 
 // A tally is the census of the built snapshot, which checks share, and how a fork differs from it.
@@ -103,12 +105,23 @@ func (k *counter) each(s *snapshot.Snapshot, visit func(p *snapshot.Pod, domain 
 
 func (k *counter) census(s *snapshot.Snapshot) *census {
 	c := &census{counts: map[string]int{}}
-	k.each(s, func(_ *snapshot.Pod, domain string) {
+	var pods []*snapshot.Pod
+	k.each(s, func(p *snapshot.Pod, domain string) {
 		c.counts[domain]++
-		c.total++
+		pods = append(pods, p)
 	})
+	c.total = len(pods)
+	key := k.id.key // The census outlives the counter, which holds on to a fork.
 	c.rising = sync.OnceValue(func() []string {
 		return slices.SortedFunc(maps.Keys(c.counts), func(a, b string) int { return cmp.Compare(c.counts[a], c.counts[b]) })
+	})
+	c.members = sync.OnceValue(func() map[string][]*snapshot.Pod {
+		members := map[string][]*snapshot.Pod{}
+		for _, p := range pods {
+			domain := s.Node(p.NodeName).Labels[key]
+			members[domain] = append(members[domain], p)
+		}
+		return members
 	})
 	return c
 }

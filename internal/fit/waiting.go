@@ -1,13 +1,11 @@
 package fit
 
 import (
-	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/component-helpers/storage/volume"
 
 	"example.com/why-pending/internal/snapshot"
@@ -19,21 +17,12 @@ type waitingClaim struct {
 	class *storagev1.StorageClass
 	// selected is the node that the scheduler has already chosen, if any.
 	selected string
-	offers   offers
+	offers   *offers
 	topology *placement
-	// roomy selects the nodes with enough storage. It matters only if the driver publishes its capacity.
-	roomy   []labels.Selector
-	tracked bool
+	// capacities is nil unless the driver publishes them.
+	capacities *capacities
 	// unsure is set if volumes that were not read might serve.
 	unsure bool
-}
-
-// offers are the free volumes that suit a claim on some node.
-type offers struct {
-	// all is sorted by size. The other fields index it.
-	all      []*reach
-	byHost   map[string][]int
-	anywhere []int
 }
 
 func (c *Check) newWaitingClaim(claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass) *waitingClaim {
@@ -44,7 +33,7 @@ func (c *Check) newWaitingClaim(claim *corev1.PersistentVolumeClaim, class *stor
 	if w.selected == "" {
 		w.offers = c.offersFor(claim)
 		// Where provisioning cannot fail, it makes no difference which volumes are free.
-		w.unsure = (!provisions(class) || w.topology != nil || w.tracked) && !c.knowsAll(VolumeBinding, snapshot.KindVolume)
+		w.unsure = (!provisions(class) || w.topology != nil || w.capacities != nil) && !c.knowsAll(VolumeBinding, snapshot.KindVolume)
 	}
 	return w
 }
@@ -65,80 +54,15 @@ func allowedTopologies(class *storagev1.StorageClass) *placement {
 }
 
 func (c *Check) prepareCapacity(w *waitingClaim) {
-	size, sized := w.claim.Spec.Resources.Requests[corev1.ResourceStorage]
+	_, sized := w.claim.Spec.Resources.Requests[corev1.ResourceStorage]
 	driver := c.s.CSIDrivers.Get("", w.class.Provisioner)
 	if driver == nil {
 		c.absent(VolumeBinding, snapshot.Ref{Kind: snapshot.KindCSIDriver, Name: w.class.Provisioner})
 		return
 	}
-	w.tracked = sized && driver.Spec.StorageCapacity != nil && *driver.Spec.StorageCapacity && c.knowsAll(VolumeBinding, snapshot.KindStorageCapacity)
-	if !w.tracked {
-		return
+	if sized && driver.Spec.StorageCapacity != nil && *driver.Spec.StorageCapacity && c.knowsAll(VolumeBinding, snapshot.KindStorageCapacity) {
+		w.capacities = capacitiesOf(c.s, w.class.Name)
 	}
-	for _, capacity := range c.s.StorageCapacities.All() {
-		if largest := cmp.Or(capacity.MaximumVolumeSize, capacity.Capacity); capacity.StorageClassName == w.class.Name && largest != nil && largest.Value() >= size.Value() {
-			w.roomy = append(w.roomy, snapshot.Selector(capacity.NodeTopology))
-		}
-	}
-}
-
-func (c *Check) offersFor(claim *corev1.PersistentVolumeClaim) offers {
-	o := offers{byHost: map[string][]int{}}
-	class := volume.GetPersistentVolumeClaimClass(claim)
-	for _, pv := range c.s.Volumes.All() {
-		if pv.Spec.ClaimRef != nil && !volume.IsVolumeBoundToClaim(pv, claim) || volume.GetPersistentVolumeClass(pv) != class {
-			continue
-		}
-		unplaced := *pv
-		unplaced.Spec.NodeAffinity = nil
-		// An error is a selector that does not parse, which nothing matches.
-		if match, _ := volume.FindMatchingVolume(claim, []*corev1.PersistentVolume{&unplaced}, &corev1.Node{}, nil, true, true); match == nil {
-			continue
-		}
-		if pv.Spec.ClaimRef != nil {
-			// A volume reserved for the claim is the only one that it may have.
-			o.all = []*reach{newReach(c.s, pv)}
-			break
-		}
-		o.all = append(o.all, newReach(c.s, pv))
-	}
-	slices.SortStableFunc(o.all, func(a, b *reach) int { return a.volume.Spec.Capacity.Storage().Cmp(*b.volume.Spec.Capacity.Storage()) })
-	for i, r := range o.all {
-		if host, ok := onlyHost(r.volume); ok {
-			o.byHost[host] = append(o.byHost[host], i)
-		} else {
-			o.anywhere = append(o.anywhere, i)
-		}
-	}
-	return o
-}
-
-// onlyHost returns the hostname to which a local volume is tied.
-func onlyHost(pv *corev1.PersistentVolume) (string, bool) {
-	if required := affinityOf(pv); required != nil && len(required.NodeSelectorTerms) == 1 {
-		for _, r := range required.NodeSelectorTerms[0].MatchExpressions {
-			if r.Key == corev1.LabelHostname && r.Operator == corev1.NodeSelectorOpIn && len(r.Values) == 1 {
-				return r.Values[0], true
-			}
-		}
-	}
-	return "", false
-}
-
-// smallest returns the smallest volume that the node can reach and that is not taken, or nil.
-func (o *offers) smallest(node *snapshot.Node, taken []*corev1.PersistentVolume) *corev1.PersistentVolume {
-	best := len(o.all)
-	for _, list := range [...][]int{o.byHost[node.Labels[corev1.LabelHostname]], o.anywhere} {
-		for _, i := range list {
-			if i < best && !slices.Contains(taken, o.all[i].volume) && o.all[i].affinity.matches(node) {
-				best = i
-			}
-		}
-	}
-	if best == len(o.all) {
-		return nil
-	}
-	return o.all[best].volume
 }
 
 // checkWaiting calls serve, if given, for each claim that gets a volume: a free one, or nil for a new one.
@@ -180,7 +104,7 @@ func (w *waitingClaim) provision(t *trial) (f NoVolume, failed bool) {
 		f.Why = NoneMatches
 	case !w.topology.matches(t.node):
 		f.Why, f.Unmet = OutsideTopology, w.topology.unmet(t.node)
-	case w.tracked && !slices.ContainsFunc(w.roomy, func(s labels.Selector) bool { return s.Matches(labels.Set(t.node.Labels)) }):
+	case w.capacities != nil && !w.capacities.hold(w.claim.Spec.Resources.Requests.Storage().Value(), t.node):
 		f.Why = NoCapacity
 	default:
 		return f, false

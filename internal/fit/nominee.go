@@ -1,0 +1,44 @@
+package fit
+
+import (
+	"slices"
+
+	"example.com/why-pending/internal/snapshot"
+)
+
+// nominees has, by node, the waiting pods that were promised it: those that were built, and those that a fork has put.
+type nominees struct{ built, put map[string][]*snapshot.Pod }
+
+func nomineesOf(s *snapshot.Snapshot) nominees {
+	type key struct{}
+	built := snapshot.Memo(s, key{}, func(built *snapshot.Snapshot) map[string][]*snapshot.Pod {
+		return byNomination(built.Unscheduled())
+	})
+	return nominees{built, byNomination(s.PodsPut())}
+}
+
+func byNomination(pods []*snapshot.Pod) map[string][]*snapshot.Pod {
+	var byNode map[string][]*snapshot.Pod
+	for _, p := range pods {
+		if node := p.Nominated(); node != "" && p.Unscheduled() {
+			if byNode == nil {
+				byNode = map[string][]*snapshot.Pod{}
+			}
+			byNode[node] = append(byNode[node], p)
+		}
+	}
+	return byNode
+}
+
+// ahead returns the pods that were promised the node and that this pod does not outrank.
+func (c *Check) ahead(node *snapshot.Node) []*snapshot.Pod {
+	var ahead []*snapshot.Pod
+	for _, pods := range [...][]*snapshot.Pod{c.nominees.built[node.Name], c.nominees.put[node.Name]} {
+		for _, p := range pods {
+			if p.Priority() >= c.pod.Priority() && !samePod(p, c.pod) && c.s.Pod(p.Namespace, p.Name) == p && !slices.Contains(ahead, p) {
+				ahead = append(ahead, p)
+			}
+		}
+	}
+	return ahead
+}

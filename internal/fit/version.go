@@ -1,0 +1,30 @@
+package fit
+
+import (
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"example.com/why-pending/internal/snapshot"
+)
+
+// since reports whether the cluster has what came with a minor version. One of unknown version is taken to be new.
+func since(s *snapshot.Snapshot, minor int) bool {
+	have := s.Minor()
+	return have == 0 || have >= minor
+}
+
+// atMost reports whether the server is known to be of a minor version, and no later than one of its patches.
+func atMost(s *snapshot.Snapshot, minor, patch uint) bool {
+	type key struct{}
+	v := snapshot.Memo(s, key{}, func(built *snapshot.Snapshot) *version.Version {
+		v, _ := version.ParseGeneric(built.ServerVersion) // It is nil if the version was not read.
+		return v
+	})
+	return v != nil && v.Minor() == minor && v.Patch() <= patch
+}
+
+// triesOnlyNamedHosts reports whether the scheduler takes the hostnames in a bound volume's affinity for node names, and tries no other node.
+// That began in 1.27. The patches here are the last from before the fix, kubernetes/kubernetes#125398, was proposed for each release.
+func triesOnlyNamedHosts(s *snapshot.Snapshot) bool {
+	minor := s.Minor()
+	return minor == 27 || minor == 28 || minor == 29 && s.ServerVersion == "" || atMost(s, 29, 9) || atMost(s, 30, 5) || atMost(s, 31, 1)
+}
