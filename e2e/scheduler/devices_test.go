@@ -14,6 +14,8 @@ const (
 	linkDriver = "link.example.com"
 )
 
+const exactCount = resourcev1.DeviceAllocationModeExactCount
+
 func cel(expression string) []resourcev1.DeviceSelector {
 	return []resourcev1.DeviceSelector{{CEL: &resourcev1.CELDeviceSelector{Expression: expression}}}
 }
@@ -65,7 +67,7 @@ func (g *generator) slice(driver, pool string) *resourcev1.ResourceSlice {
 // hold allocates the slice's first device to a claim that stays reserved.
 func (g *generator) hold(slice *resourcev1.ResourceSlice, where *corev1.NodeSelector) {
 	claim := &resourcev1.ResourceClaim{ObjectMeta: g.meta("shop", "held")}
-	claim.Spec.Devices.Requests = []resourcev1.DeviceRequest{{Name: "one", Exactly: &resourcev1.ExactDeviceRequest{DeviceClassName: slice.Spec.Driver}}}
+	claim.Spec.Devices.Requests = []resourcev1.DeviceRequest{{Name: "one", Exactly: &resourcev1.ExactDeviceRequest{DeviceClassName: slice.Spec.Driver, AllocationMode: exactCount, Count: 1}}}
 	claim.Status.ReservedFor = []resourcev1.ResourceClaimConsumerReference{{APIGroup: "example.com", Resource: "holders", Name: "holder", UID: "holder"}}
 	claim.Status.Allocation = &resourcev1.AllocationResult{NodeSelector: where, Devices: resourcev1.DeviceAllocationResult{
 		Results: []resourcev1.DeviceRequestAllocationResult{{Request: "one", Driver: slice.Spec.Driver, Pool: slice.Spec.Pool.Name, Device: "device-0"}},
@@ -81,7 +83,7 @@ func (g *generator) deviceRequest(name string) resourcev1.DeviceRequest {
 			cel(fmt.Sprintf("device.attributes[%q].model == %q", class, pick(g, "a", "b"))),
 			cel(fmt.Sprintf("device.capacity[%q].memory.compareTo(quantity(%q)) >= 0", class, pick(g, "16Gi", "40Gi", "41Gi"))))
 	}
-	exactly := &resourcev1.ExactDeviceRequest{DeviceClassName: class, Selectors: selectors(), Count: pick[int64](g, 1, 1, 1, 2, 3)}
+	exactly := &resourcev1.ExactDeviceRequest{DeviceClassName: class, Selectors: selectors(), AllocationMode: exactCount, Count: pick[int64](g, 1, 1, 1, 2, 3)}
 	switch {
 	case g.percent(3):
 		exactly.DeviceClassName = "absent"
@@ -89,7 +91,8 @@ func (g *generator) deviceRequest(name string) resourcev1.DeviceRequest {
 		exactly.AllocationMode, exactly.Count = resourcev1.DeviceAllocationModeAll, 0
 	case g.percent(15):
 		return resourcev1.DeviceRequest{Name: name, FirstAvailable: []resourcev1.DeviceSubRequest{
-			{Name: "best", DeviceClassName: class, Selectors: selectors(), Count: 2}, {Name: "second", DeviceClassName: class, Selectors: selectors()},
+			{Name: "best", DeviceClassName: class, Selectors: selectors(), AllocationMode: exactCount, Count: 2},
+			{Name: "second", DeviceClassName: class, Selectors: selectors(), AllocationMode: exactCount, Count: 1},
 		}}
 	}
 	return resourcev1.DeviceRequest{Name: name, Exactly: exactly}

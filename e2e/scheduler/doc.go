@@ -1,5 +1,8 @@
 // Package scheduler tests internal/fit against the real kube-scheduler.
 //
+// The scheduler is the stock program with its default profile. A real API server validates every pod and fills in its
+// defaults; the scheduler then reads the objects from a store in this process.
+//
 // Each seed gives a small cluster and some pods, which are put to the scheduler one at a time. A scheduler extender
 // that changes nothing sees which nodes passed the filters. The pod must be bound exactly when fit says that it fits,
 // those nodes must be the ones that fit lists, and a refusal must count the reasons that fit derives. Failures that an

@@ -100,8 +100,7 @@ func (g *generator) podTerms(pod *corev1.Pod) []corev1.PodAffinityTerm {
 			term.NamespaceSelector = &metav1.LabelSelector{MatchLabels: pick(g,
 				nil, map[string]string{"team": "red"}, map[string]string{"team": "blue"}, map[string]string{corev1.LabelMetadataName: "shop"})}
 		}
-		// The API server folds these keys into the selector, or drops them. Only probes pass through it.
-		if pod.Name == probeName && term.LabelSelector != nil && g.percent(20) {
+		if term.LabelSelector != nil && g.percent(20) {
 			*pick(g, &term.MatchLabelKeys, &term.MismatchLabelKeys) = []string{"rev"}
 		}
 		terms = append(terms, term)
@@ -128,6 +127,9 @@ func (g *generator) spread(pod *corev1.Pod) {
 		c := corev1.TopologySpreadConstraint{
 			TopologyKey: key, MaxSkew: pick[int32](g, 1, 1, 1, 2), WhenUnsatisfiable: corev1.DoNotSchedule,
 			LabelSelector: g.podSelector(pod), NodeAffinityPolicy: policy(), NodeTaintsPolicy: policy(),
+		}
+		if g.percent(40) {
+			c.LabelSelector = &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "app", Operator: metav1.LabelSelectorOpExists}}}
 		}
 		if g.percent(10) {
 			c.WhenUnsatisfiable = corev1.ScheduleAnyway

@@ -18,9 +18,11 @@ func sidecar(name string) corev1.Container {
 	return c
 }
 
-func (g *generator) hostPorts(pod *corev1.Pod) {
+func (g *generator) contestedPorts(pod *corev1.Pod) { g.hostPorts(pod, 80, 443) }
+
+func (g *generator) hostPorts(pod *corev1.Pod, numbers ...int32) {
 	pod.Spec.HostNetwork = g.percent(15)
-	for _, number := range some(g, 2, int32(80), 443) {
+	for _, number := range numbers {
 		port := corev1.ContainerPort{ContainerPort: number, Protocol: pick(g, "", corev1.ProtocolTCP, corev1.ProtocolTCP, corev1.ProtocolUDP)}
 		if !pod.Spec.HostNetwork && g.percent(90) {
 			port.HostPort, port.HostIP = number, pick(g, "", "", "0.0.0.0", "192.0.2.1", "192.0.2.2")
@@ -38,11 +40,10 @@ func (g *generator) hostPorts(pod *corev1.Pod) {
 
 // tightRequests asks for just about what one node has left.
 func (g *generator) tightRequests(pod *corev1.Pod) {
-	node := pick(g, g.nodes...)
-	free := snapshot.ResourcesOf(node.Status.Allocatable)
+	free := snapshot.ResourcesOf(g.target.Status.Allocatable)
 	nominees := g.percent(60)
-	for _, p := range g.pods {
-		if p.Spec.NodeName == node.Name || nominees && p.Status.NominatedNodeName == node.Name {
+	for _, p := range g.rivals() {
+		if nominees || p.Spec.NodeName != "" {
 			for name, amount := range snapshot.ResourcesOf(resourcehelper.PodRequests(p, resourcehelper.PodResourcesOptions{UseStatusResources: true})) {
 				free[name] -= amount
 			}

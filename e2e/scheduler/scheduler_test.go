@@ -69,13 +69,15 @@ func (f finding) String() string {
 func (j *judge) run(m model, seed uint64, pods int, found func(finding) bool) (s score) {
 	for ; pods > 0; seed, pods = seed+1, pods-probesPerWorld {
 		w := generate(seed, j.version)
-		j.load(w.all(), 0)
-		for i, p := range w.probes[:min(pods, probesPerWorld)] {
-			p.pod = j.admit(p.pod)
+		w.probes = w.probes[:min(pods, probesPerWorld)]
+		others, probes := w.pods()
+		j.admit(others)
+		j.load(w.all(), func() { j.admit(probes) })
+		for i, p := range w.probes {
 			out := j.try(m, p)
 			if first := out.disagreement; first != nil {
 				// Nothing tells when the scheduler's caches have caught up, so it gets time and is asked again.
-				j.load(w.all(), time.Second)
+				j.load(w.all(), pause(time.Second))
 				if out = j.try(m, p); out.disagreement == nil {
 					s.repeated++
 					j.t.Logf("gone when asked again: %v", finding{disagreement: first, seed: seed, index: i})

@@ -25,7 +25,7 @@ func (j *judge) shrink(m model, w world, p probe, topic string) []lab.Object {
 	}
 	stands := func(objects []lab.Object, p probe) bool {
 		p.own = slices.DeleteFunc(slices.Clone(p.own), func(o lab.Object) bool { return !slices.Contains(objects, o) })
-		j.load(slices.Concat(fixed, objects), 20*time.Millisecond)
+		j.load(slices.Concat(fixed, objects), pause(50*time.Millisecond))
 		d := j.try(m, p).disagreement
 		return d != nil && d.topic == topic
 	}

@@ -57,7 +57,7 @@ func (g *generator) addAttachments(node string) {
 // volume adds a free volume of a CSI driver or of ebsPlugin.
 func (g *generator) volume(driver string) *corev1.PersistentVolume {
 	pv := &corev1.PersistentVolume{ObjectMeta: g.meta("", "volume"), Status: corev1.PersistentVolumeStatus{Phase: corev1.VolumeAvailable}}
-	pv.Spec.AccessModes = []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
+	pv.Spec.AccessModes, pv.Spec.VolumeMode = []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}, new(corev1.PersistentVolumeFilesystem)
 	pv.Spec.Capacity = corev1.ResourceList{corev1.ResourceStorage: *gibibytes(10)}
 	if driver == ebsPlugin {
 		pv.Spec.AWSElasticBlockStore = &corev1.AWSElasticBlockStoreVolumeSource{VolumeID: "vol-" + pv.Name}
@@ -81,7 +81,7 @@ func (g *generator) mountClaim(pod *corev1.Pod, name string) {
 // claim adds an unbound claim and mounts it, by name or as an ephemeral volume.
 func (g *generator) claim(pod *corev1.Pod, ephemeral bool) *corev1.PersistentVolumeClaim {
 	claim := &corev1.PersistentVolumeClaim{ObjectMeta: g.meta(pod.Namespace, "claim"), Status: corev1.PersistentVolumeClaimStatus{Phase: corev1.ClaimPending}}
-	claim.Spec.AccessModes = []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
+	claim.Spec.AccessModes, claim.Spec.VolumeMode = []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}, new(corev1.PersistentVolumeFilesystem)
 	claim.Spec.Resources.Requests = corev1.ResourceList{corev1.ResourceStorage: *gibibytes(10)}
 	if ephemeral {
 		template := &corev1.PersistentVolumeClaimTemplate{Spec: *claim.Spec.DeepCopy()}
@@ -125,7 +125,7 @@ func (g *generator) inlineDisk(pod *corev1.Pod) {
 		corev1.VolumeSource{AWSElasticBlockStore: &corev1.AWSElasticBlockStoreVolumeSource{VolumeID: "vol-" + id, ReadOnly: readOnly}},
 		corev1.VolumeSource{GCEPersistentDisk: &corev1.GCEPersistentDiskVolumeSource{PDName: id, ReadOnly: readOnly}},
 		corev1.VolumeSource{ISCSI: &corev1.ISCSIVolumeSource{TargetPortal: "192.0.2.9", IQN: "iqn.2020-01.com.example:" + id, ReadOnly: readOnly}},
-		corev1.VolumeSource{RBD: &corev1.RBDVolumeSource{CephMonitors: some(g, 2, "192.0.2.7", "192.0.2.8"), RBDImage: id, ReadOnly: readOnly}},
+		corev1.VolumeSource{RBD: &corev1.RBDVolumeSource{CephMonitors: some(g, 2, "192.0.2.7", "192.0.2.8"), RBDPool: "rbd", RBDImage: id, ReadOnly: readOnly}},
 	))
 }
 
@@ -143,19 +143,26 @@ func (g *generator) residentVolume(pod *corev1.Pod) {
 
 // contestedVolume mounts what another pod may have.
 func (g *generator) contestedVolume(pod *corev1.Pod) {
-	if len(g.claims) > 0 && g.percent(60) {
-		if claim := pick(g, g.claims...); claim.Namespace == pod.Namespace {
-			g.mountClaim(pod, claim.Name)
-			return
+	var held []corev1.VolumeSource
+	for _, p := range g.rivals() {
+		for _, v := range p.Spec.Volumes {
+			if v.Ephemeral == nil && (v.PersistentVolumeClaim == nil || p.Namespace == pod.Namespace) {
+				held = append(held, v.VolumeSource)
+			}
 		}
 	}
-	g.inlineDisk(pod)
+	if len(held) > 0 {
+		g.mount(pod, pick(g, held...))
+	}
+	if len(held) == 0 || g.percent(20) {
+		g.inlineDisk(pod)
+	}
 }
 
 func (g *generator) manyVolumes(pod *corev1.Pod) {
 	driver := g.limitedDriver()
 	for range 1 + g.IntN(3) {
-		if claim, _ := g.boundClaim(pod, driver); g.percent(10) {
+		if claim, _ := g.boundClaim(pod, driver); g.percent(10) && claim.OwnerReferences == nil {
 			g.mountClaim(pod, claim.Name) // It counts once.
 		}
 	}

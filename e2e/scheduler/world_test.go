@@ -54,6 +54,18 @@ func (w world) all() []lab.Object {
 	return all
 }
 
+func (w world) pods() (others, probes []*corev1.Pod) {
+	for _, object := range w.objects {
+		if pod, ok := object.(*corev1.Pod); ok {
+			others = append(others, pod)
+		}
+	}
+	for _, p := range w.probes {
+		probes = append(probes, p.pod)
+	}
+	return others, probes
+}
+
 // A generator draws one world.
 type generator struct {
 	*rand.Rand
@@ -63,6 +75,8 @@ type generator struct {
 	// made collects the objects of the world, and then those of each probe.
 	made  []lab.Object
 	nodes []*corev1.Node
+	// target is the node whose boundaries the probe in hand is put on.
+	target *corev1.Node
 	// pods has the pods that hold a node or are nominated to one.
 	pods []*corev1.Pod
 	// claims and heldClaims are those of the running pods.
@@ -73,7 +87,8 @@ type generator struct {
 func generate(seed uint64, version tools.Version) world {
 	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0)), modern: version != tools.Oldest}
 	for i, name := range namespaces {
-		g.add(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"team": []string{"red", "blue"}[i%2]}}})
+		labels := map[string]string{corev1.LabelMetadataName: name, "team": []string{"red", "blue"}[i%2]}
+		g.add(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}})
 	}
 	for i := range 2 + g.IntN(5) {
 		g.addNode(fmt.Sprint("node-", i))
@@ -135,7 +150,7 @@ func (g *generator) addNode(name string) {
 			node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: key, Value: pick(g, "", "a", "b"), Effect: g.effect()})
 		}
 	}
-	if node.Spec.Unschedulable = g.percent(10); node.Spec.Unschedulable && g.percent(70) {
+	if node.Spec.Unschedulable = g.percent(12); node.Spec.Unschedulable && g.percent(70) {
 		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule})
 	}
 	g.nodes = append(g.nodes, node)
@@ -200,10 +215,10 @@ func (g *generator) neighbour(prefix string) *corev1.Pod {
 		corev1.ResourceCPU: pick[int64](g, 0, 100, 250, 700, 1500), corev1.ResourceMemory: pick[int64](g, 0, 1<<28, 1e9, 1<<31),
 		corev1.ResourceEphemeralStorage: pick[int64](g, 0, 0, 1<<32), gpu: pick[int64](g, 0, 0, 0, 0, 1),
 	})
-	if g.percent(45) {
-		g.hostPorts(pod)
+	if g.percent(60) {
+		g.hostPorts(pod, some(g, 2, int32(80), 443, 8080)...)
 	}
-	if g.percent(10) {
+	if g.percent(7) {
 		g.antiAffinity(pod)
 	}
 	if g.percent(5) {
@@ -239,6 +254,13 @@ func (g *generator) addNominee() {
 	g.add(pod)
 }
 
+// rivals returns the pods on the target, or nominated to it.
+func (g *generator) rivals() []*corev1.Pod {
+	return slices.DeleteFunc(slices.Clone(g.pods), func(p *corev1.Pod) bool {
+		return p.Spec.NodeName != g.target.Name && p.Status.NominatedNodeName != g.target.Name
+	})
+}
+
 // A trait is something that a probe may ask for.
 type trait struct {
 	give   func(*generator, *corev1.Pod)
@@ -249,7 +271,7 @@ type trait struct {
 var traits = []trait{
 	{give: (*generator).nodeSelector, uses: []fit.Filter{fit.NodeAffinity}},
 	{give: (*generator).nodeAffinity, uses: []fit.Filter{fit.NodeAffinity}},
-	{give: (*generator).hostPorts, uses: []fit.Filter{fit.NodePorts}},
+	{give: (*generator).contestedPorts, uses: []fit.Filter{fit.NodePorts}},
 	{give: (*generator).tightRequests, uses: []fit.Filter{fit.NodeResourcesFit}},
 	{give: (*generator).contestedVolume, uses: []fit.Filter{fit.VolumeRestrictions, fit.NodeVolumeLimits}},
 	{give: (*generator).manyVolumes, uses: []fit.Filter{fit.NodeVolumeLimits}},
@@ -267,12 +289,13 @@ func (g *generator) probe() probe {
 	p := probe{pod: g.pod(probeName), uses: []fit.Filter{pick(g, fit.NodeUnschedulable, fit.TaintToleration, fit.NodeResourcesFit, fit.InterPodAffinity)}}
 	p.pod.Name = probeName
 	g.tolerations(p.pod)
-	if g.percent(25) {
+	g.target = pick(g, g.nodes...)
+	if g.percent(40) {
 		// With few nodes left, the other filters decide more often.
-		label := pick(g, corev1.LabelHostname, corev1.LabelTopologyZone)
-		p.pod.Spec.NodeSelector = map[string]string{label: pick(g, g.nodes...).Labels[label]}
+		label := pick(g, corev1.LabelHostname, corev1.LabelHostname, corev1.LabelTopologyZone)
+		p.pod.Spec.NodeSelector = map[string]string{label: g.target.Labels[label]}
 	}
-	chosen := g.Perm(len(traits))[:pick(g, 1, 1, 2, 2, 3, 5)]
+	chosen := g.Perm(len(traits))[:pick(g, 1, 1, 1, 2, 2, 3, 5)]
 	slices.Sort(chosen)
 	for _, i := range chosen {
 		if t := traits[i]; g.modern || !t.modern {
