@@ -6,7 +6,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	resourcehelper "k8s.io/component-helpers/resource"
 
 	"example.com/why-pending/e2e/internal/lab"
 	"example.com/why-pending/internal/snapshot"
@@ -44,7 +43,7 @@ func (g *generator) tightRequests(pod *corev1.Pod) {
 	nominees := g.percent(60)
 	for _, p := range g.rivals() {
 		if nominees || p.Spec.NodeName != "" {
-			for name, amount := range snapshot.ResourcesOf(resourcehelper.PodRequests(p, resourcehelper.PodResourcesOptions{UseStatusResources: true})) {
+			for name, amount := range snapshot.NewPod(p.DeepCopy()).Requests {
 				free[name] -= amount
 			}
 		}
@@ -124,9 +123,15 @@ func set(list *corev1.ResourceList, name corev1.ResourceName, amount int64) {
 // resize has the kubelet report other requests than the spec has.
 func (g *generator) resize(pod *corev1.Pod) {
 	granted := func() corev1.ResourceList { return lab.Resources(pick(g, "50m", "500m", "1"), pick(g, "64Mi", "1Gi")) }
-	status := corev1.ContainerStatus{Name: "main", Resources: &corev1.ResourceRequirements{Requests: granted()}}
-	status.AllocatedResources = pick(g, nil, status.Resources.Requests, granted())
-	pod.Status.ContainerStatuses = []corev1.ContainerStatus{status}
+	report := func(containers []corev1.Container) (statuses []corev1.ContainerStatus) {
+		for _, c := range containers {
+			status := corev1.ContainerStatus{Name: c.Name, Resources: &corev1.ResourceRequirements{Requests: pick(g, c.Resources.Requests, granted(), granted())}}
+			status.AllocatedResources = pick(g, nil, status.Resources.Requests, granted())
+			statuses = append(statuses, status)
+		}
+		return statuses
+	}
+	pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses = report(pod.Spec.Containers), report(pod.Spec.InitContainers)
 	if g.percent(60) {
 		pod.Status.Conditions = []corev1.PodCondition{{
 			Type: corev1.PodResizePending, Status: corev1.ConditionTrue, Reason: pick(g, corev1.PodReasonInfeasible, corev1.PodReasonDeferred),

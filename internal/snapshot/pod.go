@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -114,7 +115,7 @@ func (in *interner) pod(p *corev1.Pod) *Pod {
 	}
 	resized := isResized(p)
 	if resized {
-		out.Requests = requestsOf(p, resource.PodResourcesOptions{UseStatusResources: true})
+		out.Requests = requestsOf(granted(p))
 	}
 	if resized || !out.Ready || hasNews(&p.Status) {
 		out.Status = slimStatus(&p.Status, resized)
@@ -150,6 +151,40 @@ func isResized(p *corev1.Pod) bool {
 		return false
 	}
 	return differs(p.Spec.Containers, p.Status.ContainerStatuses) || differs(p.Spec.InitContainers, p.Status.InitContainerStatuses)
+}
+
+// granted returns a resized pod with the requests that the scheduler counts: for each container and sidecar the largest of
+// what it asks for, was allocated and has. The helper's own UseStatusResources takes the largest of the sums, which 1.34 does not.
+func granted(p *corev1.Pod) *corev1.Pod {
+	grant := func(c *corev1.Container, statuses []corev1.ContainerStatus) {
+		i := slices.IndexFunc(statuses, func(status corev1.ContainerStatus) bool { return status.Name == c.Name })
+		if i < 0 || statuses[i].Resources == nil {
+			return
+		}
+		lists := []corev1.ResourceList{statuses[i].Resources.Requests, statuses[i].AllocatedResources}
+		if !resource.IsPodResizeInfeasible(p) {
+			lists = append(lists, c.Resources.Requests)
+		}
+		c.Resources.Requests = corev1.ResourceList{}
+		for _, list := range lists {
+			for name, q := range list {
+				if q.Cmp(c.Resources.Requests[name]) > 0 {
+					c.Resources.Requests[name] = q
+				}
+			}
+		}
+	}
+	out := &corev1.Pod{Spec: p.Spec}
+	out.Spec.Containers, out.Spec.InitContainers = slices.Clone(p.Spec.Containers), slices.Clone(p.Spec.InitContainers)
+	for i := range out.Spec.Containers {
+		grant(&out.Spec.Containers[i], p.Status.ContainerStatuses)
+	}
+	for i := range out.Spec.InitContainers {
+		if c := &out.Spec.InitContainers[i]; c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways {
+			grant(c, p.Status.InitContainerStatuses)
+		}
+	}
+	return out
 }
 
 func sameAmounts(a, b corev1.ResourceList) bool {

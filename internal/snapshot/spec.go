@@ -29,7 +29,7 @@ type Term struct {
 func NewSpec(spec *corev1.PodSpec) *Spec { return (*interner)(nil).spec(spec) }
 
 func newSpec(slim corev1.PodSpec) *Spec {
-	s := &Spec{PodSpec: slim, Requests: requestsOf(&corev1.Pod{Spec: slim}, resource.PodResourcesOptions{})}
+	s := &Spec{PodSpec: slim, Requests: requestsOf(&corev1.Pod{Spec: slim})}
 	if a := slim.Affinity; a != nil {
 		if a.PodAffinity != nil {
 			s.Attracts = parseTerms(a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution)
@@ -41,8 +41,8 @@ func newSpec(slim corev1.PodSpec) *Spec {
 	return s
 }
 
-func requestsOf(p *corev1.Pod, opts resource.PodResourcesOptions) Resources {
-	r := ResourcesOf(resource.PodRequests(p, opts))
+func requestsOf(p *corev1.Pod) Resources {
+	r := ResourcesOf(resource.PodRequests(p, resource.PodResourcesOptions{}))
 	r[corev1.ResourcePods] = 1
 	return r
 }
