@@ -125,6 +125,25 @@ func triedNone(message string) bool {
 		func(words string) bool { return strings.Contains(message, words) })
 }
 
+func gaveUp(message string) bool {
+	return strings.HasPrefix(message, `running "DynamicResources" filter plugin`)
+}
+
+// faults reports whether the claims cannot be evaluated on some node, or on some that the default profile gets so far with.
+func (o opinion) faults(reached bool) bool {
+	return len(o.nodes(func(node *snapshot.Node) bool {
+		failures := o.failures[node.Name]
+		if reached {
+			failures = o.check.AsScheduler(node)
+			failures = failures[:min(1, len(failures))]
+		}
+		return slices.ContainsFunc(failures, func(f fit.Failure) bool {
+			device, ok := f.(fit.NoDevice)
+			return ok && device.Error != ""
+		})
+	})) > 0
+}
+
 // compare holds the opinion against the ruling of the default profile.
 func (o opinion) compare(r ruling) *disagreement {
 	fits := o.nodes(o.check.Fits)
@@ -138,6 +157,10 @@ func (o opinion) compare(r ruling) *disagreement {
 	case len(fits) > 0:
 		if !slices.Contains(fits, r.node) {
 			return differ("the binding", fits, r.node, r)
+		}
+	case gaveUp(r.message) || len(o.check.Refusals) == 0 && !triedNone(r.message) && o.faults(true):
+		if !gaveUp(r.message) || !o.faults(true) {
+			return differ("whether the claims can be evaluated", !o.faults(true), !gaveUp(r.message), r)
 		}
 	case triedNone(r.message):
 		if tried := o.nodes(o.check.Tries); len(tried) > 0 {
@@ -157,6 +180,12 @@ func (o opinion) compare(r ruling) *disagreement {
 
 // compareAlone holds one filter's failures against the ruling of the profile that runs only that filter.
 func (o opinion) compareAlone(f fit.Filter, r ruling) *disagreement {
+	if f == fit.DynamicResources && (o.faults(false) || gaveUp(r.message)) {
+		if o.faults(false) != gaveUp(r.message) {
+			return differ("whether the claims can be evaluated alone", !o.faults(false), !gaveUp(r.message), r)
+		}
+		return nil
+	}
 	var passed []string
 	ours := map[string]int{}
 	for _, node := range o.s.Nodes.All() {

@@ -60,6 +60,11 @@ func (g *generator) slice(driver, pool string) *resourcev1.ResourceSlice {
 			Capacity:   map[resourcev1.QualifiedName]resourcev1.DeviceCapacity{"memory": {Value: *gibibytes(pick[int64](g, 16, 40))}},
 		})
 	}
+	if g.percent(60) {
+		for _, device := range slice.Spec.Devices {
+			device.Attributes["cores"] = resourcev1.DeviceAttribute{IntValue: new(int64(8))}
+		}
+	}
 	g.add(slice)
 	return slice
 }
@@ -79,6 +84,9 @@ func (g *generator) hold(slice *resourcev1.ResourceSlice, where *corev1.NodeSele
 func (g *generator) deviceRequest(name string) resourcev1.DeviceRequest {
 	class := pick(g, gpuDriver, gpuDriver, gpuDriver, linkDriver)
 	selectors := func() []resourcev1.DeviceSelector {
+		if g.percent(5) {
+			return cel(fmt.Sprintf("device.attributes[%q].cores > 4", class)) // Not every device has them.
+		}
 		return pick(g, nil, nil,
 			cel(fmt.Sprintf("device.attributes[%q].model == %q", class, pick(g, "a", "b"))),
 			cel(fmt.Sprintf("device.capacity[%q].memory.compareTo(quantity(%q)) >= 0", class, pick(g, "16Gi", "40Gi", "41Gi"))))

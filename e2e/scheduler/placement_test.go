@@ -128,6 +128,9 @@ func (g *generator) spread(pod *corev1.Pod) {
 			TopologyKey: key, MaxSkew: pick[int32](g, 1, 1, 1, 2), WhenUnsatisfiable: corev1.DoNotSchedule,
 			LabelSelector: g.podSelector(pod), NodeAffinityPolicy: policy(), NodeTaintsPolicy: policy(),
 		}
+		if pod.Spec.NodeSelector != nil && g.percent(60) {
+			c.NodeAffinityPolicy = new(corev1.NodeInclusionPolicyIgnore)
+		}
 		if g.percent(40) {
 			c.LabelSelector = &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "app", Operator: metav1.LabelSelectorOpExists}}}
 		}

@@ -266,18 +266,20 @@ type trait struct {
 	give   func(*generator, *corev1.Pod)
 	uses   []fit.Filter
 	modern bool
+	// local is set if it seldom bars every node.
+	local bool
 }
 
 var traits = []trait{
 	{give: (*generator).nodeSelector, uses: []fit.Filter{fit.NodeAffinity}},
 	{give: (*generator).nodeAffinity, uses: []fit.Filter{fit.NodeAffinity}},
-	{give: (*generator).contestedPorts, uses: []fit.Filter{fit.NodePorts}},
+	{give: (*generator).contestedPorts, uses: []fit.Filter{fit.NodePorts}, local: true},
 	{give: (*generator).tightRequests, uses: []fit.Filter{fit.NodeResourcesFit}},
-	{give: (*generator).contestedVolume, uses: []fit.Filter{fit.VolumeRestrictions, fit.NodeVolumeLimits}},
+	{give: (*generator).contestedVolume, uses: []fit.Filter{fit.VolumeRestrictions, fit.NodeVolumeLimits}, local: true},
 	{give: (*generator).manyVolumes, uses: []fit.Filter{fit.NodeVolumeLimits}},
 	{give: (*generator).placedVolumes, uses: []fit.Filter{fit.VolumeBinding, fit.VolumeZone}},
 	{give: (*generator).waitingVolumes, uses: []fit.Filter{fit.VolumeBinding, fit.NodeVolumeLimits}},
-	{give: (*generator).spread, uses: []fit.Filter{fit.PodTopologySpread}},
+	{give: (*generator).spread, uses: []fit.Filter{fit.PodTopologySpread}, local: true},
 	{give: (*generator).affinity, uses: []fit.Filter{fit.InterPodAffinity}},
 	{give: (*generator).antiAffinity, uses: []fit.Filter{fit.InterPodAffinity}},
 	{give: (*generator).resourceClaims, uses: []fit.Filter{fit.DynamicResources}, modern: true},
@@ -289,14 +291,16 @@ func (g *generator) probe() probe {
 	p := probe{pod: g.pod(probeName), uses: []fit.Filter{pick(g, fit.NodeUnschedulable, fit.TaintToleration, fit.NodeResourcesFit, fit.InterPodAffinity)}}
 	p.pod.Name = probeName
 	g.tolerations(p.pod)
-	g.target = pick(g, g.nodes...)
-	if g.percent(40) {
+	chosen := g.Perm(len(traits))[:pick(g, 1, 1, 1, 2, 2, 3, 5)]
+	slices.Sort(chosen)
+	if g.target = pick(g, g.nodes...); len(g.rivals()) == 0 {
+		g.target = pick(g, g.nodes...)
+	}
+	if g.percent(30) || traits[chosen[0]].local && g.percent(80) {
 		// With few nodes left, the other filters decide more often.
 		label := pick(g, corev1.LabelHostname, corev1.LabelHostname, corev1.LabelTopologyZone)
 		p.pod.Spec.NodeSelector = map[string]string{label: g.target.Labels[label]}
 	}
-	chosen := g.Perm(len(traits))[:pick(g, 1, 1, 1, 2, 2, 3, 5)]
-	slices.Sort(chosen)
 	for _, i := range chosen {
 		if t := traits[i]; g.modern || !t.modern {
 			t.give(g, p.pod)

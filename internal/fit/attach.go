@@ -160,9 +160,12 @@ func (c *Check) leftovers(t *trial) []attachment {
 	return left
 }
 
+// wasInUse reports whether the volume was used on the node by a pod that has left it.
 func (c *Check) wasInUse(pv *corev1.PersistentVolume, node string) bool {
 	ref := pv.Spec.ClaimRef
-	return ref != nil && slices.ContainsFunc(usersOf(c.s, ref.Namespace, ref.Name), func(p *snapshot.Pod) bool { return p.NodeName == node })
+	return ref != nil && slices.ContainsFunc(usersOf(c.s, ref.Namespace, ref.Name), func(p *snapshot.Pod) bool {
+		return p.NodeName == node && (p == c.own || c.s.Pod(p.Namespace, p.Name) != p)
+	})
 }
 
 func (c *Check) checkLimits(t *trial) bool {

@@ -3,6 +3,7 @@ package fit
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
@@ -21,6 +22,8 @@ type devices struct {
 	// statuses name the claims that a controller would make from templates.
 	statuses []corev1.PodResourceClaimStatus
 	stock    *stock
+	// fault is the failure that ends the scheduler's attempt on every node, or nil.
+	fault func() *NoDevice
 }
 
 // A heldClaim is allocated already.
@@ -54,7 +57,7 @@ func (c *Check) prepareDevices() {
 	if len(d.wanted)+len(d.extended) > 0 && c.knowsAll(DynamicResources, snapshot.KindResourceSlice) {
 		// Claims that were not read can only take more devices.
 		c.knowsAll(DynamicResources, snapshot.KindResourceClaim)
-		d.stock = c.newStock()
+		d.stock, d.fault = c.newStock(), sync.OnceValue(c.findFault)
 	}
 }
 
@@ -180,6 +183,26 @@ func (c *Check) toAllocate(node *snapshot.Node) []*resourcev1.ResourceClaim {
 	return claims
 }
 
+// allNodesTried is the number of nodes up to which the scheduler tries every one. Above it, it stops when enough have passed.
+const allNodesTried = 100
+
+// findFault looks for a node on which the claims cannot be evaluated. The scheduler gives up on meeting one, whatever other nodes fit.
+// In a larger cluster it may never meet it.
+func (c *Check) findFault() *NoDevice {
+	if c.s.Nodes.Len() > allNodesTried {
+		return nil
+	}
+	for _, node := range c.s.Nodes.All() {
+		t := trial{node: node, guests: c.ahead(node), settled: true, quick: true}
+		if claims := c.toAllocate(node); len(claims) > 0 && c.Tries(node) && c.runUpToDevices(&t) {
+			if _, f := c.devices.stock.allocate(&t, claims); f.Error != "" {
+				return &f
+			}
+		}
+	}
+	return nil
+}
+
 func (c *Check) checkDevices(t *trial) bool {
 	if c.devices == nil {
 		return true
@@ -192,7 +215,11 @@ func (c *Check) checkDevices(t *trial) bool {
 	}
 	claims := c.toAllocate(t.node)
 	if len(claims) > 0 && c.devices.stock != nil {
-		if results, f := c.devices.stock.allocate(t, claims); results == nil && !fail(t, f) {
+		results, f := c.devices.stock.allocate(t, claims)
+		if fault := c.devices.fault(); results != nil && fault != nil {
+			results, f = nil, *fault
+		}
+		if results == nil && !fail(t, f) {
 			return false
 		}
 	}

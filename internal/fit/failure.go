@@ -163,6 +163,7 @@ type NoDevice struct {
 	// Unknown is set for a new node of a machine type that no node has: it may yet have the devices, but nothing says so.
 	Unknown bool
 	// Error is set if the claims could not be evaluated, as when a selector reads an attribute that a device lacks.
+	// That stops the scheduler, so the nodes that have the devices then fail with it too.
 	Error string
 }
 

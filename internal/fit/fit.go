@@ -102,9 +102,11 @@ type trial struct {
 }
 
 // run applies the filters. Each returns whether to go on, so in a quick trial the result is whether the pod fits.
-func (c *Check) run(t *trial) bool {
+func (c *Check) run(t *trial) bool { return c.runUpToDevices(t) && c.checkDevices(t) }
+
+func (c *Check) runUpToDevices(t *trial) bool {
 	return c.checkTaints(t) && c.checkLabels(t) && c.checkPorts(t) && c.checkResources(t) &&
-		c.checkStorage(t) && c.checkSpreads(t) && c.checkPeers(t) && c.checkDevices(t)
+		c.checkStorage(t) && c.checkSpreads(t) && c.checkPeers(t)
 }
 
 // fail records a failure and returns whether to go on. It is generic so that a quick trial allocates nothing.
