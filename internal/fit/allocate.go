@@ -157,6 +157,11 @@ func (st *stock) borrowed(node *snapshot.Node) (copies []*resourcev1.ResourceSli
 
 // allocate returns one result for each claim, or else nil and the failure.
 func (st *stock) allocate(t *trial, claims []*resourcev1.ResourceClaim) ([]resourcev1.AllocationResult, NoDevice) {
+	results, f, _ := st.search(t, claims) // The failure has the error's text.
+	return results, f
+}
+
+func (st *stock) search(t *trial, claims []*resourcev1.ResourceClaim) ([]resourcev1.AllocationResult, NoDevice, error) {
 	var f NoDevice
 	for _, claim := range claims {
 		f.Claims = append(f.Claims, claim.Name)
@@ -179,12 +184,12 @@ func (st *stock) allocate(t *trial, claims []*resourcev1.ResourceClaim) ([]resou
 	}
 	if err != nil {
 		f.Error = err.Error()
-		return nil, f
+		return nil, f, err
 	}
 	if len(results) != len(claims) {
-		return nil, f
+		return nil, f, nil
 	}
-	return results, f
+	return results, f, nil
 }
 
 // withDefaults fills in what the API server would, since a claim may come from a manifest.

@@ -1,6 +1,8 @@
 package fit
 
 import (
+	"context"
+	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -8,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/dynamic-resource-allocation/structured"
 
 	"example.com/why-pending/internal/snapshot"
 )
@@ -195,7 +198,9 @@ func (c *Check) findFault() *NoDevice {
 	for _, node := range c.s.Nodes.All() {
 		t := trial{node: node, guests: c.ahead(node), settled: true, quick: true}
 		if claims := c.toAllocate(node); len(claims) > 0 && c.Tries(node) && c.runUpToDevices(&t) {
-			if _, f := c.devices.stock.allocate(&t, claims); f.Error != "" {
+			// A search that times out, or an invalid pool, fails only that node.
+			_, f, err := c.devices.stock.search(&t, claims)
+			if err != nil && !errors.Is(err, structured.ErrFailedAllocationOnNode) && !errors.Is(err, context.DeadlineExceeded) {
 				return &f
 			}
 		}
@@ -216,8 +221,8 @@ func (c *Check) checkDevices(t *trial) bool {
 	claims := c.toAllocate(t.node)
 	if len(claims) > 0 && c.devices.stock != nil {
 		results, f := c.devices.stock.allocate(t, claims)
-		if fault := c.devices.fault(); results != nil && fault != nil {
-			results, f = nil, *fault
+		if results != nil && c.devices.fault() != nil {
+			results, f = nil, *c.devices.fault()
 		}
 		if results == nil && !fail(t, f) {
 			return false

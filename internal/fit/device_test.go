@@ -69,3 +69,18 @@ func TestDevices(t *testing.T) {
 		},
 	})
 }
+
+func TestASelectorThatCannotBeEvaluatedStopsEveryNode(t *testing.T) {
+	bare := func(on string) string {
+		return "{apiVersion: resource.k8s.io/v1, kind: ResourceSlice, metadata: {name: bare}, spec: {driver: gpu.example.com, nodeName: " + on +
+			", pool: {name: bare, generation: 1, resourceSliceCount: 1}, devices: [{name: bare}]}}"
+	}
+	claim := wantsGPUs(`selectors: [{cel: {expression: 'device.attributes["gpu.example.com"].gib > 0'}}]`)
+	for on, wantError := range map[string]bool{"b": true, "cordoned": false} {
+		s, p := load(t, "", usesGPUs, withGPUs(claim, bare(on), node("cordoned", "", "unschedulable: true"))...)
+		failures := fit.Prepare(s, p).Node(s.Node("a"))
+		if got := len(failures) == 1 && failures[0].(fit.NoDevice).Error != ""; got != wantError {
+			t.Errorf("with a device that lacks the attribute on %s, node a fails with %q", on, describe(failures))
+		}
+	}
+}

@@ -2,6 +2,7 @@ package fit_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"example.com/why-pending/internal/fit"
@@ -181,6 +182,11 @@ func TestVolumeLimits(t *testing.T) {
 		{name: "a volume yet to be made", cluster: limited("disk", 1, class("disk", ""), waiting("data", "1Gi")), spec: mounts("data"), want: over},
 		{name: "a leftover before 1.32", version: "v1.31.9", cluster: leftover, spec: mounts("two")},
 		{name: "a leftover from 1.32", version: "v1.32.0", cluster: leftover, spec: mounts("two"), want: why{"a": "volume limit of disk (needs 1, 2 of 2 attached)"}},
+		{
+			name: "a pod's attachment by another driver counts for that one", want: why{"a": "volume limit of ebs.csi.aws.com (needs 1, 1 of 1 attached)"},
+			cluster: limited("ebs.csi.aws.com", 1, strings.Replace(attached("one"), "attacher: disk", "attacher: ebs.csi.aws.com", 1)),
+			spec:    "volumes: [{name: disk, awsElasticBlockStore: {volumeID: vol-1}}]",
+		},
 		{name: "a pod's attachment counts once", cluster: limited("disk", 2, attached("one")), spec: mounts("two")},
 		{
 			name: "an in-tree disk counts for its driver", cluster: limited("ebs.csi.aws.com", 0), spec: "volumes: [{name: disk, awsElasticBlockStore: {volumeID: vol-1}}]",
