@@ -46,7 +46,7 @@ func TestMessage(t *testing.T) {
 }
 
 // outdated has the cases whose cluster changed after the scheduler last tried the pod.
-var outdated = map[string]string{}
+var outdated = map[string]string{"sched-stale-event-room-freed": "room was freed after the last attempt"}
 
 func TestMessageAgreesWithTheRecordedCases(t *testing.T) {
 	compared := 0

@@ -72,7 +72,7 @@ func TestAntiAffinity(t *testing.T) {
 		{name: "no selector is no pod", cluster: twoZones(db("shop", "a", "")), spec: repels("{topologyKey: " + zone + "}")},
 		{name: "an empty selector is every pod", cluster: twoZones(db("shop", "a", "")), spec: expression(""), want: ours},
 		{name: "a terminating pod still repels", cluster: twoZones(pod{name: "db", on: "a", labels: "app: db", meta: terminating}.String()), spec: fromDB, want: ours},
-		{name: "the first pod is named", cluster: twoZones(running("y", "a", ""), running("x", "b", "")), spec: fromWeb, want: inZ1("anti-affinity (shop/x is in zone z1)")},
+		{name: "the first pod is named", cluster: twoZones(running("z", "a", ""), running("x", "b", "")), spec: fromWeb, want: inZ1("anti-affinity (shop/x is in zone z1)")},
 		{name: "theirs", cluster: twoZones(db("shop", "a", fromWeb)), want: theirs},
 		{name: "theirs, of other pods", cluster: twoZones(db("shop", "a", fromDB))},
 		{name: "theirs keeps to their namespace", cluster: twoZones(db("bank", "a", fromWeb))},
