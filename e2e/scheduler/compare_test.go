@@ -29,12 +29,13 @@ type model func(*snapshot.Snapshot, *snapshot.Pod) opinion
 
 type opinion struct {
 	s        *snapshot.Snapshot
+	pod      *snapshot.Pod
 	check    *fit.Check
 	failures map[string][]fit.Failure
 }
 
 func ourModel(s *snapshot.Snapshot, pod *snapshot.Pod) opinion {
-	o := opinion{s, fit.Prepare(s, pod), map[string][]fit.Failure{}}
+	o := opinion{s, pod, fit.Prepare(s, pod), map[string][]fit.Failure{}}
 	for _, node := range s.Nodes.All() {
 		o.failures[node.Name] = o.check.Node(node)
 	}
@@ -186,6 +187,9 @@ func (o opinion) compareAlone(f fit.Filter, r ruling) *disagreement {
 		}
 		return nil
 	}
+	if f == fit.VolumeBinding && triedNone(r.message) && namesNodes(o.pod) {
+		return nil // Alone, it may look up a host that the pod's own affinity rules out.
+	}
 	var passed []string
 	ours := map[string]int{}
 	for _, node := range o.s.Nodes.All() {
@@ -205,6 +209,12 @@ func (o opinion) compareAlone(f fit.Filter, r ruling) *disagreement {
 		return differ("the message of "+f.String()+" alone", ours, theirs, r)
 	}
 	return nil
+}
+
+func namesNodes(pod *snapshot.Pod) bool {
+	a := pod.Spec.Affinity
+	return a != nil && a.NodeAffinity != nil && slices.ContainsFunc(a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms,
+		func(term corev1.NodeSelectorTerm) bool { return len(term.MatchFields) > 0 })
 }
 
 // alone returns one filter's failures on a node, in the order that the scheduler would come upon them.
@@ -229,6 +239,7 @@ type outcome struct {
 	ruling
 	alone []fit.Filter
 	*disagreement
+	repeated bool
 }
 
 // try puts an admitted probe to the model and to the scheduler.

@@ -8,7 +8,8 @@
 // those nodes must be the ones that fit lists, and a refusal must count the reasons that fit derives. Failures that an
 // earlier filter hides are put to profiles that run one filter alone.
 //
-//	go test ./scheduler                                       a few hundred pods on each version
-//	go test ./scheduler -v -timeout 0 -run Agrees -pods 10000 the full run
-//	go test ./scheduler -run Agrees/1.29 -seed 17 -pods 50    one cluster again
+// By default it tries a few hundred pods on each version. The full run, and one cluster again:
+//
+//	go test ./scheduler -v -timeout 0 -run Agrees -pods 10000 -shards 3
+//	go test ./scheduler -v -run Agrees/1.29 -seed 17 -pods 50
 package scheduler

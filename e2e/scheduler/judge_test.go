@@ -168,10 +168,7 @@ func (j *judge) load(objects []lab.Object, settle func()) {
 	// Pods go first: the scheduler keeps a node for as long as it has some.
 	j.store.remove(func(ref snapshot.Ref) bool { return ref.Kind == snapshot.KindPod })
 	j.store.remove(func(snapshot.Ref) bool { return true })
-	j.loaded = &snapshot.Builder{}
-	for _, api := range snapshot.APIs() {
-		j.loaded.Cover(api.Kind, snapshot.Coverage{All: true})
-	}
+	j.loaded = wholeCluster()
 	for _, object := range objects {
 		if j.loaded.Add(object.DeepCopyObject().(lab.Object)); !isNominee(object) {
 			j.store.put(object)

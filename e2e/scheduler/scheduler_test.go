@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -18,6 +19,7 @@ import (
 var (
 	podCount  = flag.Int("pods", 300, "how many pods to try on each version")
 	firstSeed = flag.Uint64("seed", 1, "the seed of the first cluster; each further one takes the next")
+	shards    = flag.Int("shards", 1, "how many schedulers of each version share the work")
 	shrinking = flag.Bool("shrink", true, "stop at the first disagreement and find a minimal cluster for it; if false, list them all")
 )
 
@@ -26,6 +28,7 @@ const fullRun = 10000
 
 // A score sums up the pods on which a model and the scheduler agreed.
 type score struct {
+	mu                          sync.Mutex
 	pods, bound, refused, nodes int
 	// repeated counts the disagreements that were gone when the cluster was loaded afresh.
 	repeated int
@@ -35,7 +38,12 @@ type score struct {
 }
 
 func (s *score) add(out outcome) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.pods++
+	if out.repeated {
+		s.repeated++
+	}
 	s.nodes += len(out.failures)
 	for _, f := range out.alone {
 		s.hidden[f]++
@@ -66,7 +74,7 @@ func (f finding) String() string {
 }
 
 // run tries pods until it has tried so many or found returns false.
-func (j *judge) run(m model, seed uint64, pods int, found func(finding) bool) (s score) {
+func (j *judge) run(m model, seed uint64, pods int, s *score, found func(finding) bool) {
 	for ; pods > 0; seed, pods = seed+1, pods-probesPerWorld {
 		w := generate(seed, j.version)
 		w.probes = w.probes[:min(pods, probesPerWorld)]
@@ -79,33 +87,51 @@ func (j *judge) run(m model, seed uint64, pods int, found func(finding) bool) (s
 				// Nothing tells when the scheduler's caches have caught up, so it gets time and is asked again.
 				j.load(w.all(), pause(time.Second))
 				if out = j.try(m, p); out.disagreement == nil {
-					s.repeated++
+					out.repeated = true
 					j.t.Logf("gone when asked again: %v", finding{disagreement: first, seed: seed, index: i})
 				}
 			}
 			if out.disagreement == nil {
 				s.add(out)
 			} else if !found(finding{out.disagreement, seed, i, w, p}) {
-				return s
+				return
 			}
 		}
 	}
-	return s
+}
+
+// runShards gives each scheduler a run of the seeds.
+func runShards(t *testing.T, version tools.Version) *score {
+	var s score
+	var running sync.WaitGroup
+	worlds := (*podCount + probesPerWorld - 1) / probesPerWorld
+	each := (worlds + *shards - 1) / *shards
+	for first := 0; first < worlds; first += each {
+		seed, pods := *firstSeed+uint64(first), min(each*probesPerWorld, *podCount-first*probesPerWorld)
+		running.Go(func() {
+			t.Run(fmt.Sprint("from seed ", seed), func(t *testing.T) {
+				j := startJudge(t, version)
+				t.Log("kube-scheduler", j.release)
+				j.run(ourModel, seed, pods, &s, func(f finding) bool {
+					if t.Error(f); *shrinking {
+						t.Fatalf("a minimal cluster:\n%s", asYAML(j.shrink(ourModel, f.world, f.probe, f.topic)...))
+					}
+					return true
+				})
+			})
+		})
+	}
+	running.Wait()
+	return &s
 }
 
 func TestFitAgreesWithTheScheduler(t *testing.T) {
 	for _, version := range []tools.Version{tools.Newest, tools.Oldest} {
 		t.Run(string(version), func(t *testing.T) {
 			t.Parallel()
-			j := startJudge(t, version)
-			s := j.run(ourModel, *firstSeed, *podCount, func(f finding) bool {
-				if t.Error(f); *shrinking {
-					t.Fatalf("a minimal cluster:\n%s", asYAML(j.shrink(ourModel, f.world, f.probe, f.topic)...))
-				}
-				return true
-			})
-			t.Logf("%s agreed on %d pods and %d pairs of pod and node: %d bound, %d refused as a whole; %d were asked again",
-				j.release, s.pods, s.nodes, s.bound, s.refused, s.repeated)
+			s := runShards(t, version)
+			t.Logf("agreed on %d pods and %d pairs of pod and node: %d bound, %d refused as a whole; %d were asked again",
+				s.pods, s.nodes, s.bound, s.refused, s.repeated)
 			for _, f := range filtersOf(version) {
 				t.Logf("%-18s decided %4d, asked alone %4d", f, s.decided[f], s.hidden[f])
 				if *podCount >= fullRun && s.decided[f] < *podCount/100 {
@@ -155,7 +181,7 @@ func firstFilterOnly(s *snapshot.Snapshot, pod *snapshot.Pod) opinion {
 func TestABrokenRuleIsCaught(t *testing.T) {
 	j := startJudge(t, tools.Newest)
 	catch := func(name string, m model) (caught finding) {
-		j.run(m, 1, 1000, func(f finding) bool {
+		j.run(m, 1, 1000, &score{}, func(f finding) bool {
 			caught = f
 			return false
 		})

@@ -169,36 +169,41 @@ func (c *Check) wasInUse(pv *corev1.PersistentVolume, node string) bool {
 }
 
 func (c *Check) checkLimits(t *trial) bool {
-	var used map[attachment]bool
-	var left []attachment
 	for i, first := range c.storage.attaching {
 		limit, limited := limitOf(driverOn(c.s, t, first.driver))
 		if !limited || i > 0 && c.storage.attaching[i-1].driver == first.driver {
 			continue
 		}
-		if used == nil {
-			used, left = c.inUse(t), c.leftovers(t)
+		f := c.against(t, first.driver, limit)
+		if !f.exceeded() && len(t.guests) > 0 && !t.settled {
+			// A volume that the pod shares with a nominated one is new if that one does not come.
+			f = c.against(&trial{node: t.node}, first.driver, limit)
 		}
-		f := VolumeLimit{Driver: first.driver, Limit: limit}
-		for _, a := range c.storage.attaching {
-			if a.driver == f.Driver && !used[a] {
-				f.Need++
-			}
-		}
-		for a := range used {
-			if a.driver == f.Driver {
-				f.Attached++
-			}
-		}
-		// The scheduler counts a leftover beside the pod's own need of the same volume.
-		for _, a := range left {
-			if a.driver == f.Driver && !used[a] {
-				f.Attached++
-			}
-		}
-		if f.Need > 0 && f.Attached+f.Need > limit && !fail(t, f) {
+		if f.exceeded() && !fail(t, f) {
 			return false
 		}
 	}
 	return true
 }
+
+// against counts a driver's volumes on the node, and those that the pod would add.
+func (c *Check) against(t *trial, driver string, limit int) VolumeLimit {
+	f, used := VolumeLimit{Driver: driver, Limit: limit}, c.inUse(t)
+	for _, a := range c.storage.attaching {
+		if a.driver == driver && !used[a] {
+			f.Need++
+		}
+	}
+	// The scheduler counts a leftover beside the pod's own need of the same volume.
+	for _, a := range c.leftovers(t) {
+		used[a] = true
+	}
+	for a := range used {
+		if a.driver == driver {
+			f.Attached++
+		}
+	}
+	return f
+}
+
+func (f VolumeLimit) exceeded() bool { return f.Need > 0 && f.Attached+f.Need > f.Limit }

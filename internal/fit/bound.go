@@ -19,8 +19,20 @@ type boundClaim struct {
 	hosts []string
 }
 
-func (b *boundClaim) tries(node *snapshot.Node) bool {
-	return len(b.hosts) == 0 || slices.Contains(b.hosts, node.Name)
+func (b *boundClaim) tries(name string) bool {
+	return len(b.hosts) == 0 || slices.Contains(b.hosts, name)
+}
+
+// stumbleOnMissingHost narrows a claim's hosts to one that is no node, if the scheduler would look it up. Up to 1.29.4 it then gives up.
+func (c *Check) stumbleOnMissingHost() {
+	for _, b := range c.storage.bound {
+		for _, host := range b.hosts {
+			if c.s.Node(host) == nil && atMost(c.s, 29, 4) && c.s.KnowsAll(snapshot.KindNode) && c.triesName(host) {
+				b.hosts = []string{host}
+				return
+			}
+		}
+	}
 }
 
 // namedHosts returns the hostnames that a volume's affinity lists. It disregards the terms that list none.
@@ -78,7 +90,7 @@ func (c *Check) checkBound(t *trial) bool {
 		}
 		matches := affinity.matches(t.node)
 		switch {
-		case matches && b.tries(t.node):
+		case matches && b.tries(t.node.Name):
 		case t.quick:
 			return false
 		case matches:

@@ -24,6 +24,7 @@ type Check struct {
 	// own is the pod as the snapshot has it, if it holds a node there.
 	own      *snapshot.Pod
 	nominees nominees
+	moved    []move
 	spreads  []*spread
 	peers    peers
 	storage  *storage

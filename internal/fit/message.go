@@ -127,14 +127,16 @@ func (c *Check) AsScheduler(node *snapshot.Node) []Failure {
 
 // Tries reports whether the scheduler would run its filters on a node. It passes over those that a DaemonSet's pod is not meant for
 // and, in some older releases, those that lack one of the pod's local volumes.
-func (c *Check) Tries(node *snapshot.Node) bool {
+func (c *Check) Tries(node *snapshot.Node) bool { return c.triesName(node.Name) }
+
+func (c *Check) triesName(name string) bool {
 	if required := requiredAffinity(c.pod.Spec); required != nil && len(required.NodeSelectorTerms) > 0 && !slices.ContainsFunc(required.NodeSelectorTerms,
 		func(term corev1.NodeSelectorTerm) bool {
-			return lists(term.MatchFields, metav1.ObjectNameField, node.Name)
+			return lists(term.MatchFields, metav1.ObjectNameField, name)
 		}) {
 		return false
 	}
-	return c.storage == nil || !slices.ContainsFunc(c.storage.bound, func(b *boundClaim) bool { return !b.tries(node) })
+	return c.storage == nil || !slices.ContainsFunc(c.storage.bound, func(b *boundClaim) bool { return !b.tries(name) })
 }
 
 // lists reports whether every In requirement on key has the value.

@@ -61,7 +61,7 @@ func readsNamespaces(t *snapshot.Term) bool {
 
 // matches reports whether a term, carried by a pod of namespace home, surely selects p.
 func (c *Check) matches(t *snapshot.Term, home string, p *snapshot.Pod) bool {
-	return c.s.Reaches(t, home, p.Namespace) && t.Pods.Matches(labels.Set(p.Labels)) && c.sureOf(t, p.Namespace)
+	return t.Pods.Matches(labels.Set(p.Labels)) && c.s.Reaches(t, home, p.Namespace) && c.sureOf(t, p.Namespace)
 }
 
 func (c *Check) sureOf(t *snapshot.Term, namespace string) bool {

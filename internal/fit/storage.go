@@ -46,6 +46,7 @@ func (c *Check) prepareStorage() {
 		}
 	}
 	if c.storage != nil {
+		c.stumbleOnMissingHost()
 		slices.SortStableFunc(c.storage.waiting, func(a, b *waitingClaim) int {
 			return a.claim.Spec.Resources.Requests.Storage().Cmp(*b.claim.Spec.Resources.Requests.Storage())
 		})

@@ -65,6 +65,7 @@ func TestBoundVolumes(t *testing.T) {
 	needs := func(what string) string { return "volume of claim data (needs " + what + ")" }
 	const inZ1 = "labels: {" + zone + ": z1}"
 	renamed := cluster{`{apiVersion: v1, kind: Node, metadata: {name: a, labels: {` + host + `: alias}}, status: {allocatable: {pods: 1}}}`, bound("data", "", reachable(where(host, "alias")))}
+	halfGone := cluster{node("a", "", ""), bound("data", "", reachable(where(host, "a, gone")))}
 	mixed := twoNodes(bound("data", "", reachable(where(host, "a"), where(zone, "z2"))))
 	run(t, []row{
 		{name: "anywhere", cluster: twoNodes(bound("data", "", "")), spec: mounts("data")},
@@ -79,6 +80,8 @@ func TestBoundVolumes(t *testing.T) {
 		{name: "a hostname taken for a name", version: "v1.29.9", cluster: renamed, spec: mounts("data"), want: why{"a": needs("metadata.name=alias")}},
 		{name: "a hostname, after the fix", version: "v1.29.15", cluster: renamed, spec: mounts("data")},
 		{name: "a host hides the other terms", version: "v1.29.4", cluster: mixed, spec: mounts("data"), want: why{"b": needs("metadata.name=a")}},
+		{name: "one of two hosts is gone", version: "v1.29.4", cluster: halfGone, spec: mounts("data"), want: why{"a": needs("metadata.name=gone")}},
+		{name: "which a later patch passes over", version: "v1.29.6", cluster: halfGone, spec: mounts("data")},
 		{name: "a host or a zone, after the fix", version: "v1.32.0", cluster: mixed, spec: mounts("data")},
 	})
 }
@@ -178,6 +181,7 @@ func TestVolumeLimits(t *testing.T) {
 		{name: "at the limit", cluster: limited("disk", 2), spec: mounts("two")},
 		{name: "over the limit", cluster: limited("disk", 1), spec: mounts("two"), want: over},
 		{name: "attached already", cluster: limited("disk", 1), spec: mounts("one")},
+		{name: "shared with a nominee, who may not come", cluster: limited("disk", 1, nominated("next", "a", mounts("two"))), spec: mounts("two"), want: over},
 		{name: "another driver's limit", cluster: limited("other", 0), spec: mounts("two")},
 		{name: "a volume yet to be made", cluster: limited("disk", 1, class("disk", ""), waiting("data", "1Gi")), spec: mounts("data"), want: over},
 		{name: "a leftover before 1.32", version: "v1.31.9", cluster: leftover, spec: mounts("two")},

@@ -128,18 +128,18 @@ func (k *counter) census(s *snapshot.Snapshot) *census {
 
 // count leaves out the pod itself. After the first time it costs as much as the fork's changes, however many pods match.
 func (c *Check) count(k *counter) tally {
-	s, built := c.s, c.s.Built()
+	s := c.s
 	var t tally
-	shift := func(p *snapshot.Pod, node *snapshot.Node, by int) {
-		if domain, ok := k.domain(node); ok && k.selects(p) {
+	shift := func(node *snapshot.Node, by int) {
+		if domain, ok := k.domain(node); ok {
 			if t.delta == nil {
 				t.delta = map[string]int{}
 			}
 			t.delta[domain] += by
 		}
 	}
-	if c.own != nil {
-		shift(c.own, s.Node(c.own.NodeName), -1)
+	if c.own != nil && k.selects(c.own) {
+		shift(s.Node(c.own.NodeName), -1)
 	}
 	if s.Namespaces.Edited() {
 		// Which pods a term selects may have changed.
@@ -147,26 +147,46 @@ func (c *Check) count(k *counter) tally {
 		return t
 	}
 	t.census = snapshot.Memo(s, k.id, k.census)
+	for _, m := range c.moves() {
+		if k.selects(m.pod) {
+			shift(m.from, -1)
+			shift(m.to, 1)
+		}
+	}
+	return t
+}
+
+// A move is a pod that a fork has put on a node or taken off one, or whose node it has changed. Either node may be nil.
+type move struct {
+	pod      *snapshot.Pod
+	from, to *snapshot.Node
+}
+
+// moves returns how the fork's bound pods differ from the built ones. It is for Prepare alone, which finds them once for all counters.
+func (c *Check) moves() []move {
+	s, built := c.s, c.s.Built()
+	if c.moved != nil || !s.PodsEdited() && !s.Nodes.Edited() {
+		return c.moved
+	}
+	c.moved = make([]move, 0, 64)
+	add := func(m move) {
+		if holdsNode(m.pod) && m.from != m.to {
+			c.moved = append(c.moved, m)
+		}
+	}
 	// First move the built pods of each edited node to where that node is now, then apply the changes to pods.
 	for before, now := range s.Nodes.Edits() {
 		if node := cmp.Or(before, now); node != nil {
 			for _, p := range built.PodsOn(node.Name) {
-				if k.selects(p) {
-					shift(p, before, -1)
-					shift(p, now, 1)
-				}
+				add(move{p, before, now})
 			}
 		}
 	}
 	for p := range s.PodsGone() {
-		if holdsNode(p) && k.selects(p) {
-			shift(p, s.Node(p.NodeName), -1)
-		}
+		add(move{pod: p, from: s.Node(p.NodeName)})
 	}
 	for _, p := range s.PodsPut() {
-		if holdsNode(p) && k.selects(p) {
-			shift(p, s.Node(p.NodeName), 1)
-		}
+		add(move{pod: p, to: s.Node(p.NodeName)})
 	}
-	return t
+	return c.moved
 }
