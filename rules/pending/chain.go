@@ -183,7 +183,7 @@ func (q *inquiry) autoscalerSteps(result string) []rules.Step {
 	case stage == atNode:
 		s.Result, s.Summary = rules.StepPassed, owners[0]+" asked for a node"
 		return []rules.Step{s, step(atCloud, rules.StepPassed, "a machine was launched"), step(atNode, result, brief(cause))}
-	case cause.ID == rules.Unknown:
+	case cause.ID == rules.Unknown, cause.ID == rules.AutoscalerUnhealthy, cause.ID == rules.PriorityBelowCutoff, cause.ID == rules.ClusterLimitReached:
 		s.Summary = words.List(owners, 2) + " added no node"
 	default:
 		s.Summary = fmt.Sprintf("%s %s no pool that helps", words.List(owners, 2), words.Pick(len(owners), "has", "have"))

@@ -76,7 +76,7 @@ func (q *inquiry) judgeRoutes() {
 // rest records what the answer of a route rests on.
 func (q *inquiry) rest(best *route) {
 	for _, r := range q.routes {
-		if r.admission != nil && (r == best || r.distance.unknown) && len(r.admission.Unknown) > 0 {
+		if r.admission != nil && (r == best || r.mayUpset(best)) && len(r.admission.Unknown) > 0 {
 			q.doubt(r.admission.Unknown...)
 		}
 	}
@@ -102,6 +102,9 @@ func (q *inquiry) addOtherRoutes() {
 	for _, r := range q.routes[1:] {
 		if added == maxOthers || r.distance.compareTier(q.routes[0].distance) != 0 {
 			return
+		}
+		if r.distance.intrinsic&^q.routes[0].distance.intrinsic&setOf(rules.OversizedRequest) != 0 {
+			continue // that a smaller pool is too small is no news
 		}
 		blockers := cmp.Or(r.distance.intrinsic, r.distance.other)
 		// That some other pool is too small is no news, and neither is a blocker that is listed already.

@@ -118,6 +118,9 @@ func (r *route) targeted() bool { return r.admission != nil && r.admission.Targe
 // size breaks a tie between routes that are too small, in favour of the one that comes closest.
 func (q *inquiry) size(r *route) (share float64) {
 	f, at := first(r.sites, func(f fit.Shortfall) bool { return f.Resource != corev1.ResourcePods })
+	if r.unseen() {
+		return 0
+	}
 	if at == nil || r.distance.intrinsic&setOf(rules.OversizedRequest) == 0 {
 		return 1
 	}
@@ -158,8 +161,25 @@ func (q *inquiry) freshRoute(v *view) *route {
 		}
 	}
 	shapeless := a.New == nil && r.distance.intrinsic == 0 && r.distance.other&^setOf(rules.AutoscalerUnhealthy, rules.PriorityBelowCutoff, rules.ClusterLimitReached) == 0
-	r.distance.unknown = shapeless && len(a.Unknown) > 0 && r.waiting() == nil && !a.Targeted
+	// A group at zero that is tainted, or may have no node at all, is kept for other work unless something says that it is the pod's.
+	setAside := r.distance.intrinsic&setOf(rules.UntoleratedTaint) != 0 || r.distance.other == setOf(rules.MaxCountReached)
+	r.distance.unknown = r.unseen() && (shapeless || setAside)
 	return r
+}
+
+// unseen reports whether the route is through a pool whose nodes are not known, and that the pod does not pick out.
+func (r *route) unseen() bool {
+	a := r.admission
+	return a != nil && a.New == nil && len(a.Unknown) > 0 && r.waiting() == nil && !a.Targeted
+}
+
+// mayUpset reports whether knowing the nodes of an unseen route could make it better than the best.
+func (r *route) mayUpset(best *route) bool {
+	d := r.distance
+	if !r.unseen() || best.distance.unmet > 0 || best.distance.lacking {
+		return r.unseen()
+	}
+	return d.unknown && d.intrinsic == 0 && (best.distance.intrinsic != 0 || d.other&setOf(rules.MaxCountReached) == 0)
 }
 
 // waiting returns the finding of a node that is on its way through the route, or nil.

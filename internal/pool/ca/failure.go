@@ -244,7 +244,7 @@ func (t *trial) unregistered() finding.Finding {
 	g, count := t.g, t.g.Status.LongUnregistered
 	t.assumes(g.Settings.ProvisionTime)
 	f := likely(failureBriefs[rules.NodeNotJoining], fmt.Sprintf("Pool %s has %s that never registered as a node.", g.Title(), words.Count(count, "machine")),
-		t.a.citeStatus(fmt.Sprintf("has %s with longUnregistered %d", shortID(g.ID), count)))
+		t.a.citeStatus(fmt.Sprintf("has %s with longUnregistered %d", g.Title(), count)))
 	f.Changes = []change.Change{g.inspectMachine()}
 	return f
 }
@@ -252,7 +252,7 @@ func (t *trial) unregistered() finding.Finding {
 func (t *trial) unhealthyGroup() finding.Finding {
 	g := t.g
 	f := likely("too many nodes not ready", fmt.Sprintf("Cluster Autoscaler will not grow pool %s: only %d of the %s that it should have are ready.",
-		g.Title(), g.Status.Ready, words.Count(g.Target, "node")), t.a.citeStatus("has "+shortID(g.ID)+" as Unhealthy"))
+		g.Title(), g.Status.Ready, words.Count(g.Target, "node")), t.a.citeStatus("has "+g.Title()+" as Unhealthy"))
 	f.Changes = []change.Change{change.Advice("Repair or delete the nodes of pool "+g.Name+" that are not ready", "The pool grows again by itself once enough are ready or gone.")}
 	return f
 }

@@ -78,7 +78,7 @@ func (g *Group) Limits() cloudpool.Limits {
 
 // SizeEvidence cites the size and the bounds of a group that is Sized.
 func (g *Group) SizeEvidence() rules.Evidence {
-	return rules.Evidence{Source: g.SizeSource, Fact: fmt.Sprintf("has %s at size %d, minimum %d, maximum %d", shortID(g.ID), g.Target, g.Min, g.Max)}
+	return rules.Evidence{Source: g.SizeSource, Fact: fmt.Sprintf("has %s at %d (min %d, max %d)", g.Title(), g.Target, g.Min, g.Max)}
 }
 
 // shortID cuts a GCE URL to its last part.

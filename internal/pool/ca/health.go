@@ -239,7 +239,7 @@ func (a *Autoscaler) halted() *finding.Finding {
 	for _, name := range pools[:min(3, len(pools))] {
 		f.Evidence = append(f.Evidence, rules.Evidence{Source: "pool " + name, Fact: "has " + words.Count(byPool[name], "node") + " not ready"})
 	}
-	f.Object, f.Changes = "", []change.Change{change.Advice("Repair or delete the nodes that are not ready"+phrase(", in ", words.List(pools, 3)), "Scaling resumes by itself once enough are ready or gone.")}
+	f.Object, f.Changes = "", []change.Change{change.Advice("Repair or delete the nodes that are not ready"+phrase(", in pool ", words.List(pools, 3)), "Scaling resumes by itself once enough are ready or gone.")}
 	if c, offered := Set(a, ok, strconv.Itoa(count), "It halts so as not to act during an outage: it will now also delete the unready nodes."); offered {
 		c.LastResort = true
 		f.Changes = append(f.Changes, c)

@@ -116,10 +116,7 @@ func (t *trial) atMaximum() finding.Finding {
 	}
 	f := certain(strings.TrimPrefix(state, "is ")+" its maximum", fmt.Sprintf("Pool %s %s its maximum of %s%s.", g.Name, state, words.Count(from.Max, "node"), unit), g.SizeEvidence())
 	if t.best != nil && len(t.out.Failures) == 0 {
-		f.Summary += fmt.Sprintf(" %s %s.", words.Pick(d.pods, "The pod needs", fmt.Sprintf("The %d pods that wait for it need", d.pods)), words.Count(d.nodes, "more "+g.noun()))
-	}
-	if r := t.refusal(); r != nil && hasReason(r, signal.ReasonMaxSize) {
-		f.Evidence = append(f.Evidence, r.quote(t.s.Now))
+		f.Summary += fmt.Sprintf(" %s %s.", words.Pick(d.pods, "The pod needs", fmt.Sprintf("The %d pending pods need", d.pods)), words.Count(d.nodes, "more "+g.noun()))
 	}
 	if len(t.out.Failures) > 0 {
 		f.Notes = append(f.Notes, "A higher maximum alone would not help: the autoscaler never tests a pod against a full pool, and a new node would be refused too.")
@@ -127,10 +124,10 @@ func (t *trial) atMaximum() finding.Finding {
 		f.Notes = append(f.Notes, fmt.Sprintf("%s on the way, too few for all the pods.", words.Pick(upcoming, "1 node is", fmt.Sprintf("%d nodes are", upcoming))))
 	}
 	if t.choosy() {
-		f.Notes = append(f.Notes, "It fits only in "+words.Either(t.fittingZones(), 3)+t.zoneReason()+", and the cloud picks a new node's zone.")
+		f.Notes = append(f.Notes, "It fits only in "+words.Either(t.fittingZones(), 3)+", and the cloud picks a new node's zone.")
 	}
 	to := cloudpool.Limits{Min: from.Min, Max: from.Max + max(1, t.shortBy())}
-	raise := g.Cloud.SetLimits(from, to, "You pay for "+words.Count(max(1, d.nodes-g.supply().upcoming), "more node")+" while the pods run, and the account's quota must allow for that.")
+	raise := g.Cloud.SetLimits(from, to, "You pay for "+words.Count(max(1, d.nodes-g.supply().upcoming), "more node")+", and the account's quota must have room.")
 	f.Changes = []change.Change{g.withFixedSize(raise, to)}
 	return f
 }
@@ -203,7 +200,7 @@ func (t *trial) total(name corev1.ResourceName) int64 {
 	return total
 }
 
-const limitTradeoff = "The limit caps the cluster's cost, and then no longer stops any pool below the new figure."
+const limitTradeoff = "Someone set the limit to cap the cluster's cost. Any pool may use the new room."
 
 func (t *trial) nodeLimit() {
 	setting := t.a.Settings.MaxNodesTotal

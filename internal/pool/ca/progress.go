@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"example.com/why-pending/internal/change"
-	"example.com/why-pending/internal/cloudpool"
 	"example.com/why-pending/internal/finding"
 	"example.com/why-pending/internal/signal"
 	"example.com/why-pending/internal/snapshot"
@@ -39,6 +38,9 @@ func (t *trial) onItsWay(ignored bool) bool {
 	u := t.g.supply()
 	if ignored || u.upcoming <= t.simulated || len(t.out.Failures) > 0 || !t.awaits() {
 		return false
+	}
+	if t.g.Status == nil && len(u.starting) == 0 && t.refusal() != nil {
+		return false // the autoscaler has since counted no node as on its way for the pod
 	}
 	if len(u.starting) == 0 && u.failure != nil && u.failure.attempts > 1 && !t.over(u.failure) || len(u.stuck) > 1 {
 		return false
@@ -131,11 +133,11 @@ func (t *trial) inProgress(enough bool) finding.Finding {
 		f.Summary += fmt.Sprintf(" It asked the cloud %s ago, and gives up at %s.", words.Duration(t.s.Age(asked)), words.Time(asked.Add(g.Settings.ProvisionTime.Value), now))
 	}
 	if status := g.Status; status != nil {
-		f.Evidence = append(f.Evidence, t.a.citeStatus(fmt.Sprintf("wants %s in %s, and %d %s ready", words.Count(g.Target, "node"), shortID(g.ID), status.Ready, words.Pick(status.Ready, "is", "are"))))
+		f.Evidence = append(f.Evidence, t.a.citeStatus(fmt.Sprintf("has %s at %d ready of %d wanted", g.Title(), status.Ready, g.Target)))
 	}
 	trigger := t.triggered()
 	if trigger != nil {
-		f.Evidence = append(f.Evidence, trigger.quote(now))
+		f.Evidence = append(f.Evidence, trigger.cite(now, "a scale-up of "+g.Title()+" for this pod"))
 	}
 	if old := newest(t.said, signal.ScaleUpNotTriggered); old != nil && t.refusal() == nil {
 		f.Notes = append(f.Notes, "The pod's NotTriggerScaleUp event is from before this scale-up.")
@@ -182,56 +184,4 @@ func (t *trial) idle() {
 	} else if t.s == t.s.Built() && t.s.Age(t.waitingSince()) > delay+staleAfter && t.s.Log == nil {
 		t.lacks(t.a.MissingLog())
 	}
-}
-
-// loop reports the nodes that were added for the pod and cannot take it, if that keeps happening.
-func (t *trial) loop() bool {
-	trigger := t.triggered()
-	if trigger == nil || trigger.Kind != signal.ScaleUpTriggered || t.revised() || len(t.serving()) > 0 && len(t.fitting) > 0 {
-		return false
-	}
-	wasted := t.wasted()
-	rounds := 0
-	for _, r := range t.said {
-		if r.Kind == signal.ScaleUpTriggered && r.reason != "" {
-			rounds += max(1, r.count)
-		}
-	}
-	// One node in the wrong zone is bad luck, unless it was the last that the group may have.
-	again := len(wasted) > 1 && (rounds > 1 || t.choosy()) || len(wasted) == 1 && (rounds > 2 || t.choosy() && t.room() <= 0 && t.g.supply().upcoming == 0)
-	if !again || !t.choosy() && !onlyShortfalls(t.out.Failures) {
-		return false
-	}
-	t.add(rules.LaunchLoop, finding.Intrinsic, func() finding.Finding { return t.looping(wasted, trigger) })
-	t.supplyClass = finding.Warning
-	return true
-}
-
-// wasted returns the nodes that the group has gained while the pod waited, that it cannot use even when empty, and that no pod like it uses.
-func (t *trial) wasted() []*snapshot.Node {
-	p, zones := t.r.Pod, t.fittingZones()
-	return slices.DeleteFunc(slices.Clone(t.g.Nodes), func(n *snapshot.Node) bool {
-		return n.CreationTimestamp.Time.Before(p.Created) || slices.Contains(zones, n.Zone()) || n.Taint(cloudpool.DeletingTaint) != nil && len(zones) > 0 ||
-			slices.ContainsFunc(t.s.PodsOn(n.Name), func(other *snapshot.Pod) bool {
-				return other.Owner != nil && p.Owner != nil && other.Namespace == p.Namespace && other.Owner.Name == p.Owner.Name
-			})
-	})
-}
-
-func (t *trial) looping(wasted []*snapshot.Node, trigger *record) finding.Finding {
-	g := t.g
-	f := likely("adds nodes that it cannot use", fmt.Sprintf("Cluster Autoscaler keeps adding nodes to pool %s for it, and it fits none of them: ", g.Title()), trigger.quote(t.s.Now))
-	for _, n := range wasted[:min(3, len(wasted))] {
-		f.Evidence = append(f.Evidence, finding.Cite(n, "was added "+words.Duration(t.s.Age(n.CreationTimestamp.Time))+" ago"+phrase(" in ", n.Zone())))
-	}
-	if zones := t.fittingZones(); len(zones) > 0 {
-		f.Summary += fmt.Sprintf("it needs %s%s, and the cloud puts them in other zones.", words.Either(zones, 3), t.zoneReason())
-		f.Notes = []string{"The autoscaler takes one node to stand for the whole pool, and cannot choose the zone. A higher maximum would only add more."}
-		f.Changes = t.pinned(zones)
-		return f
-	}
-	f.Summary += "they have less room than it estimated, " + describe(t.out.Failures) + "."
-	f.Notes = []string{"For a pool at zero it counts the whole machine as allocatable."}
-	f.Changes = append(t.larger(), change.Advice("Lower the pod's requests to what a node has free", ""))
-	return f
 }

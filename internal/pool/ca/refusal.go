@@ -13,6 +13,7 @@ import (
 	"example.com/why-pending/internal/finding"
 	"example.com/why-pending/internal/fit"
 	"example.com/why-pending/internal/signal"
+	"example.com/why-pending/internal/snapshot"
 	"example.com/why-pending/internal/words"
 	"example.com/why-pending/rules"
 )
@@ -111,7 +112,7 @@ func (t *trial) ownReasons() (*record, []signal.Reason) {
 
 // possible drops the reasons that the status or the flags show not to be this group's, or no longer.
 func (t *trial) possible(reasons []signal.Reason) []signal.Reason {
-	g, set := t.g, &t.a.Settings
+	g := t.g
 	return slices.DeleteFunc(slices.Clone(reasons), func(r signal.Reason) bool {
 		switch r.Kind {
 		case signal.ReasonMaxSize:
@@ -121,8 +122,8 @@ func (t *trial) possible(reasons []signal.Reason) []signal.Reason {
 		case signal.ReasonGroupNotReady:
 			return g.Status != nil && t.best != nil
 		case signal.ReasonClusterLimit:
-			ours := r.Resource == "" || r.Resource == "nodes" || t.best != nil && (strings.Contains(r.Resource, "cpu") || strings.Contains(r.Resource, "memory"))
-			return ours && !set.MaxNodesTotal.Assumed() && !strings.Contains(r.Text, "CapacityQuota")
+			// A count of nodes is exact. Sums of cores and memory may differ from the autoscaler's.
+			return strings.Contains(r.Text, "total nodes") && !t.a.Settings.MaxNodesTotal.Assumed()
 		default:
 			return len(r.Causes) == 0
 		}
@@ -188,7 +189,9 @@ func (v *verdict) repeat(r *record, reason signal.Reason, g *Group) {
 		summary = "Cluster Autoscaler says that " + pool + " is not ready for scale-up: too many of its nodes are unready, or it cannot tell what a new one would be."
 		advice = change.Advice("Repair or delete the nodes of "+pool+" that are not ready", "")
 	case signal.ReasonInsufficient:
-		if class = finding.Intrinsic; id == rules.OversizedRequest {
+		if class = finding.Intrinsic; snapshot.IsExtended(corev1.ResourceName(reason.Resource)) {
+			id, advice = rules.ResourceNotOffered, change.Advice("Add a pool whose nodes offer "+reason.Resource, "")
+		} else if id == rules.OversizedRequest {
 			request := words.Amount(corev1.ResourceName(reason.Resource), v.r.Pod.Requests[corev1.ResourceName(reason.Resource)])
 			summary = fmt.Sprintf("It requests %s of %s, and Cluster Autoscaler says that an empty node of %s has less.", request, reason.Resource, pool)
 			advice = change.Advice("Lower its request for "+reason.Resource+", or add a pool of larger machines", "")

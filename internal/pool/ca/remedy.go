@@ -18,7 +18,7 @@ import (
 	"example.com/why-pending/rules"
 )
 
-const newPoolTradeoff = "You pay for its nodes while they run. The region and the account's quota must allow the type."
+const newPoolTradeoff = "You pay for its nodes. The region and the account's quota must allow the type."
 
 // remedies offers, for each failure that another pool would not have, to add that pool.
 func (t *trial) remedies() {
@@ -94,7 +94,7 @@ func (t *trial) larger() []change.Change {
 	}
 	c := t.sibling(cloudpool.Sibling{MachineType: kind.Name})
 	size := words.Count(kind.VCPU, "vCPU") + ", " + words.Amount(corev1.ResourceMemory, int64(kind.MemoryMiB)<<20)
-	c.Tradeoff = kind.Name + " (" + size + ") is the smallest type that holds it. " + c.Tradeoff
+	c.Summary += ", the smallest type that holds it (" + size + ")"
 	return []change.Change{c}
 }
 
@@ -228,11 +228,11 @@ func (t *trial) spareZones(err *signal.CloudError) []string {
 	})
 }
 
-// zoneReason says, in brackets, why the pod cannot use the group's other zones.
+// zoneReason says in a sentence why the pod cannot use the group's other zones.
 func (t *trial) zoneReason() string {
 	for _, form := range t.g.templates() {
 		if !slices.Contains(t.fittingZones(), form.node.Zone()) {
-			return " (" + describe(t.r.Check.Fresh(form.node, form.daemons)) + ")"
+			return "In " + form.node.Zone() + " it fails on " + describe(t.r.Check.Fresh(form.node, form.daemons)) + "."
 		}
 	}
 	return ""

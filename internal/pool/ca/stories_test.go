@@ -60,7 +60,7 @@ func callFailed(text string, age time.Duration) event {
 var limitStories = []story{
 	{
 		name: "the maximum on AKS, for all the pods", world: world{cloud: "aks", groups: []group{full, system}, pods: 10},
-		cause: rules.MaxCountReached, sure: true, checked: true, says: []string{"10 pods", "4 more Standard_D4ds_v5 nodes", "az aks nodepool update", "--max-count 6"},
+		cause: rules.MaxCountReached, sure: true, checked: true, says: []string{"10 pending pods", "4 more Standard_D4ds_v5 nodes", "az aks nodepool update", "--max-count 6"},
 	},
 	{
 		name: "the maximum in the text status", world: world{cloud: "eks", groups: []group{full}, status: "text"},
@@ -105,7 +105,7 @@ var limitStories = []story{
 	},
 	{
 		name: "too large, and at the maximum", world: world{cloud: "gke", groups: []group{full}, cpu: "6"},
-		cause: rules.OversizedRequest, sure: true, checked: true, says: []string{"n2-standard-8", "gcloud container node-pools create"},
+		cause: rules.OversizedRequest, sure: true, checked: true, says: []string{"n2-highcpu-8", "gcloud container node-pools create"},
 	},
 	{
 		name:  "too large, beside a tainted group at zero",
@@ -302,6 +302,11 @@ var cloudStories = []story{
 		cause: rules.OversizedRequest, sure: true,
 	},
 	{
+		name:  "a scale-up that a backoff has followed, with no status",
+		world: world{cloud: "aks", status: "none", groups: []group{roomy}, events: []event{triggered(2*time.Minute, 1), refused("1 in backoff after failed scale-up")}},
+		cause: rules.Unknown, says: []string{"AKSControlPlane"},
+	},
+	{
 		name: "a scale-up with no status", world: world{cloud: "aks", status: "none", groups: []group{roomy}, events: []event{triggered(time.Minute, 1)}},
 		cause: rules.ScaleUpInProgress,
 	},
@@ -359,6 +364,51 @@ var templateStories = []story{
 	{
 		name: "too large, beside a group that is parked at zero", world: world{cloud: "eks", cpu: "6", groups: []group{roomy, {name: "aold"}}},
 		cause: rules.OversizedRequest,
+	},
+	{
+		name:  "too large, also for a group at zero",
+		world: world{cloud: "aks", cpu: "6", groups: []group{roomy, {name: "aux", max: 4}}, events: []event{refused("2 Insufficient cpu")}},
+		cause: rules.OversizedRequest, sure: true, checked: true, says: []string{"Standard_D4ds_v5"},
+	},
+	{
+		name: "a group's nodes have failed", world: world{cloud: "gke", groups: []group{{name: "apps", nodes: two, max: 10, health: "Unhealthy", scaleUp: "Unhealthy"}}},
+		cause: rules.NodeNotReady,
+	},
+	{
+		name: "a GPU that no pool is meant to have",
+		world: world{cloud: "eks", cpu: "1, nvidia.com/gpu: 1", groups: []group{roomy, {name: "aux", max: 4}},
+			events: []event{refused("2 Insufficient nvidia.com/gpu")}},
+		cause: rules.ResourceNotOffered,
+	},
+	{
+		name: "a group from zero fills up with nodes that are too small",
+		world: world{cloud: "aks", cpu: "4", events: []event{triggered(3*time.Minute, 1), refused("1 max node group size reached")},
+			groups: []group{{name: "apps", max: 2, nodes: []node{{age: 2 * time.Minute, empty: true}, {age: 90 * time.Second, empty: true}}}}},
+		cause: rules.LaunchLoop,
+	},
+	{
+		name: "the autoscaler has learnt that they are too small",
+		world: world{cloud: "aks", cpu: "4", events: []event{triggered(3*time.Minute, 1), refused("1 Insufficient cpu")},
+			groups: []group{{name: "apps", max: 9, nodes: []node{{age: 2 * time.Minute, empty: true}, {age: 90 * time.Second, empty: true}}}}},
+		cause: rules.OversizedRequest, sure: true,
+	},
+	{
+		name: "a group from zero fills up in another zone",
+		world: world{cloud: "eks", spec: inZoneB, events: []event{triggered(3*time.Minute, 1), refused("1 max node group size reached")},
+			groups: []group{{name: "apps", max: 2, nodes: []node{{age: 2 * time.Minute, empty: true}, {age: 90 * time.Second, empty: true}}}}},
+		cause: rules.LaunchLoop, checked: true, says: []string{"--node-zones eu-west-1b"},
+	},
+	{
+		name: "nodes come and go in a group at zero",
+		world: world{cloud: "eks", age: 2 * time.Hour, groups: []group{system, {name: "apps", max: 4, upcoming: 1}},
+			events: []event{triggered(time.Minute, 4), {reason: "ScaleDownEmpty", message: `Scale-down: removing empty node "apps-7"`}}},
+		cause: rules.LaunchLoop,
+	},
+	{
+		name: "a young node that the autoscaler has timed out",
+		world: world{cloud: "eks", events: []event{timedOut(2*time.Minute, 1)},
+			groups: []group{{name: "apps", max: 3, scaleUp: backedOff("timeout", "Scale-up timed out").scaleUp, nodes: []node{{}, {}, {unready: true, age: 4 * time.Minute}}}}},
+		cause: rules.NodeNotJoining, sure: true, says: []string{"apps-2"},
 	},
 	{
 		name: "a template without a GPU",

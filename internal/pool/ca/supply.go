@@ -68,10 +68,18 @@ func (g *Group) readSupply() *supply {
 			u.stuck = append(u.stuck, n)
 		}
 	}
-	settled := len(g.Nodes) - len(u.starting)
 	u.stuck = slices.DeleteFunc(u.stuck, func(n *snapshot.Node) bool { return n.CreationTimestamp.Add(slack).Before(u.joined) })
-	u.failure = g.readFailure(u)
-	u.upcoming = max(len(u.starting), g.awaited(u, settled))
+	if u.failure = g.readFailure(u); u.failure != nil && u.failure.cause() == rules.NodeNotJoining {
+		// Those that were there when the scale-up timed out are the ones that it gave up on.
+		u.starting = slices.DeleteFunc(u.starting, func(n *snapshot.Node) bool {
+			late := !n.CreationTimestamp.After(u.failure.at)
+			if late {
+				u.stuck = append(u.stuck, n)
+			}
+			return late
+		})
+	}
+	u.upcoming = max(len(u.starting), g.awaited(u, len(g.Nodes)-len(u.starting)))
 	return u
 }
 
@@ -204,7 +212,7 @@ func (g *Group) explain(f *failure, records []*record) {
 	}
 	if f.backoff {
 		f.err = g.Status.Error
-		f.evidence = []rules.Evidence{g.a.citeStatus("has " + shortID(g.ID) + " in Backoff" + phrase(", errorCode ", g.Status.ErrorCode))}
+		f.evidence = []rules.Evidence{g.a.citeStatus("has " + g.Title() + " in Backoff" + phrase(": ", g.Status.ErrorCode))}
 	}
 	var chosen *record
 	for _, r := range records {

@@ -163,9 +163,9 @@ func (t *trial) untold() map[string]string {
 
 func (t *trial) oneZone(r *record) finding.Finding {
 	zones := t.fittingZones()
-	f := likely("judged by a node in another zone", fmt.Sprintf("It needs %s%s. Pool %s spans %d zones, and Cluster Autoscaler judges the pool by one node, which is in another zone.",
-		words.Either(zones, 3), t.zoneReason(), t.g.Title(), len(t.out.Zones)), r.quote(t.s.Now))
-	f.Notes = []string{"The autoscaler cannot ask such a pool for a node in one zone. It needs a pool for each zone."}
+	f := likely("judged by a node in another zone", fmt.Sprintf("It needs %s. Pool %s spans %d zones, and Cluster Autoscaler judges the pool by one node, which is in another zone.",
+		words.Either(zones, 3), t.g.Title(), len(t.out.Zones)), r.quote(t.s.Now))
+	f.Notes = []string{t.zoneReason(), "The autoscaler cannot ask such a pool for a node in one zone. It needs a pool for each zone."}
 	f.Changes = t.pinned(zones)
 	return f
 }
