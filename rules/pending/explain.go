@@ -44,7 +44,7 @@ func (q *inquiry) explain(r *route) []finding.Finding {
 
 // standing orders the blockers of one class. Apart from these, the scheduler's come before the autoscaler's, each in its own order.
 func standing(f finding.Finding) int {
-	if i := slices.Index([]rules.ID{rules.NodeSelectorMismatch, rules.ResourceNotOffered, rules.LaunchLoop}, f.ID); i >= 0 {
+	if i := slices.Index([]rules.ID{rules.LaunchLoop, rules.NodeSelectorMismatch, rules.ResourceNotOffered}, f.ID); i >= 0 {
 		return i - 3
 	}
 	return 0

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"example.com/why-pending/internal/change"
+	"example.com/why-pending/internal/cloudpool"
 	"example.com/why-pending/internal/finding"
 	"example.com/why-pending/internal/signal"
 	"example.com/why-pending/internal/snapshot"
@@ -94,7 +95,14 @@ func (t *trial) failed(fail *failure) finding.Finding {
 		f.Summary = "Cluster Autoscaler asked for a node in " + subject + ", and " + strings.TrimPrefix(err.Gist, err.Code+": ") + phrase(": ", err.Code) + "."
 		f.Changes = []change.Change{g.inspectMachine()}
 	default:
-		f.Summary = "The cloud refused a node for " + subject + ". " + sentence(err.Gist, err.Code)
+		gist := err.Gist
+		if stem, ok := strings.CutSuffix(gist, " in "+err.Zone); ok && len(err.Zone) == 1 {
+			gist = stem + " in " + cmp.Or(err.Region, cloudpool.ClusterOf(t.s).Location, "zone") + "-" + err.Zone // as nodes spell Azure's zones
+		}
+		if !fail.backoff && !fail.at.IsZero() {
+			subject += " " + words.Duration(t.s.Age(fail.at)) + " ago"
+		}
+		f.Summary = "The cloud refused a node for " + subject + ". " + sentence(gist, err.Code)
 		f.Changes = t.cloudFixes(err)
 		if fail.backoff && !fail.inferred && !err.Vague() {
 			f.Confidence = rules.Certain

@@ -25,7 +25,7 @@ func (t *trial) limits() {
 		t.add(rules.MaxCountReached, t.supplyClass, t.atMaximum)
 	}
 	t.nodeLimit()
-	t.resourceLimit(t.a.Settings.Cores, corev1.ResourceCPU, 1000, "cores")
+	t.resourceLimit(t.a.Settings.Cores, corev1.ResourceCPU, 1000, "cpu cores")
 	t.resourceLimit(t.a.Settings.Memory, corev1.ResourceMemory, 1<<30, "GiB of memory")
 }
 
@@ -233,8 +233,8 @@ func (t *trial) resourceLimit(setting Setting[Range], name corev1.ResourceName, 
 		return
 	}
 	t.add(rules.ClusterLimitReached, t.supplyClass, func() finding.Finding {
-		f := certain("cluster at --"+setting.Flag, fmt.Sprintf("The cluster has %d %s, and a node of pool %s adds %d: more than Cluster Autoscaler's %s allows (%s).",
-			up(total), noun, t.g.Title(), up(each), setting, name), setting.Evidence())
+		f := certain("cluster at --"+setting.Flag, fmt.Sprintf("The cluster has %d %s, and a node of pool %s adds %d: more than Cluster Autoscaler's %s allows.",
+			up(total), noun, t.g.Title(), up(each), setting), setting.Evidence())
 		need := up(total + each*int64(t.demand().nodes))
 		f.Changes = t.raise(Set(t.a, setting, fmt.Sprintf("%d:%d", setting.Value.Min, need), limitTradeoff))
 		if t.a.Service == snapshot.PoolGKE {

@@ -167,7 +167,7 @@ var cloudStories = []story{
 	{
 		name:  "a stockout in one zone",
 		world: world{cloud: "aks", groups: []group{backedOff("cloudProviderError", skuError), {name: "system", nodes: zoned, max: 3, taints: system.taints}}},
-		cause: rules.SKUNotAvailable, sure: true, says: []string{"SkuNotAvailable", "Standard_D4ads_v5", "--zones 1"},
+		cause: rules.SKUNotAvailable, sure: true, says: []string{"SkuNotAvailable", "in uksouth-2", "Standard_D4ads_v5", "--zones 1"},
 	},
 	{
 		name:  "a stockout on GKE",

@@ -185,7 +185,7 @@ func (t *trial) lacksResource(r *record, name corev1.ResourceName) finding.Findi
 		amount = t.best.node.Allocatable[name]
 	}
 	quantity := snapshot.Quantity(name, amount)
-	return t.incomplete(r, "the "+string(name), map[string]string{"resources/" + string(name): quantity.String()})
+	return t.incomplete(r, "the resource "+string(name), map[string]string{"resources/" + string(name): quantity.String()})
 }
 
 func (t *trial) incomplete(r *record, what string, tags map[string]string) finding.Finding {
