@@ -30,7 +30,7 @@ func (q *inquiry) whyNot(said signal.Reason, cause *finding.Finding) string {
 	case signal.ReasonTaint:
 		return q.whyNotTaint(cause)
 	case signal.ReasonNodeAffinity:
-		if q.routes[0].distance.unmet == 0 && cause.ID != rules.NodeTemplateIncomplete {
+		if q.routes[0].distance.unmet == 0 && cause.ID != rules.NodeTemplateIncomplete && cause.ID != rules.NoInstanceType {
 			return "Those are nodes that it never asked for; its selector is not the problem."
 		}
 	case signal.ReasonSpread, signal.ReasonVolumeZone, signal.ReasonAntiAffinity, signal.ReasonExistingAntiAffinity, signal.ReasonPodAffinity:
@@ -51,7 +51,7 @@ func whyNotRoom(said signal.Reason, cause *finding.Finding) string {
 		return ""
 	case cause.ID == rules.OversizedRequest:
 		return "More nodes of this size will not help: an empty one is too small too."
-	case cause.ID == rules.ResourceNotOffered:
+	case cause.ID == rules.ResourceNotOffered && snapshot.IsExtended(corev1.ResourceName(resource)):
 		return "That reads as if they were all in use, but there are none to free."
 	case snapshot.IsExtended(corev1.ResourceName(resource)) && said.Resource != "":
 		return "Freeing one will not help: a new, empty node would be refused too."

@@ -101,10 +101,11 @@ func (q *inquiry) findRoutes() {
 		}
 	}
 	slices.SortStableFunc(q.routes, func(a, b *route) int {
-		return cmp.Or(a.distance.compare(b.distance), compareBools(!a.targeted(), !b.targeted()), cmp.Compare(b.pool.Info().Weight, a.pool.Info().Weight),
-			cmp.Compare(q.size(b), q.size(a)))
+		return cmp.Or(a.distance.compare(b.distance), compareBools(!a.targeted(), !b.targeted()), cmp.Compare(q.size(b), q.size(a)),
+			cmp.Compare(b.inUse(), a.inUse()), cmp.Compare(b.pool.Info().Weight, a.pool.Info().Weight))
 	})
 	q.passOverBystanders()
+	q.preferMeantNodePool()
 }
 
 func (q *inquiry) addRoute(r *route) {
@@ -117,14 +118,57 @@ func (r *route) targeted() bool { return r.admission != nil && r.admission.Targe
 
 // size breaks a tie between routes that are too small, in favour of the one that comes closest.
 func (q *inquiry) size(r *route) (share float64) {
-	f, at := first(r.sites, func(f fit.Shortfall) bool { return f.Resource != corev1.ResourcePods })
 	if r.unseen() {
 		return 0
 	}
-	if at == nil || r.distance.intrinsic&setOf(rules.OversizedRequest) == 0 {
+	if r.distance.intrinsic&setOf(rules.OversizedRequest) == 0 {
 		return 1
 	}
-	return float64(f.Allocatable) / float64(f.Need)
+	if f, at := first(r.sites, func(f fit.Shortfall) bool { return f.Resource != corev1.ResourcePods }); at != nil {
+		return float64(f.Allocatable) / float64(f.Need)
+	}
+	share = 1
+	for name, need := range q.pod.Requests {
+		if need > 0 {
+			share = min(share, float64(r.sites[0].node.Allocatable[name])/float64(need))
+		}
+	}
+	return share
+}
+
+// inUse breaks a tie between NodePools that would all have to change, in favour of the one with the most nodes.
+func (r *route) inUse() int {
+	if r.distance.intrinsic == 0 || !r.nodePool() {
+		return 0
+	}
+	return len(r.pool.Info().Nodes)
+}
+
+func (r *route) nodePool() bool {
+	return r.admission != nil && r.pool.Info().Autoscaler == pool.Karpenter
+}
+
+// preferMeantNodePool corrects the order where the selector is on labels that a NodePool meets just by leaving them open.
+// A tainted pool is the best route only if the pod picks it out, and then even where an ordinary one agrees key by key.
+func (q *inquiry) preferMeantNodePool() {
+	if len(q.routes) == 0 || !q.routes[0].nodePool() || q.routes[0].targeted() {
+		return
+	}
+	best := q.routes[0].distance
+	i := slices.IndexFunc(q.routes, func(r *route) bool {
+		switch d := r.distance; {
+		case !r.nodePool() || d.lacking != best.lacking:
+			return false
+		case best.purpose != ordinary && best.unmet == 0:
+			return d.purpose == ordinary && d.unmet > 0
+		default:
+			return best.intrinsic&setOf(rules.NoInstanceType) != 0 && r.targeted() && d.unmet == 0
+		}
+	})
+	if i > 0 {
+		meant := q.routes[i]
+		q.routes = slices.Insert(slices.Delete(q.routes, i, i+1), 0, meant)
+	}
 }
 
 // handLabelled reports whether only some of a pool's nodes meet the selector, as when someone has labelled one by hand.

@@ -139,7 +139,7 @@ func (a *answer) targeted() bool {
 		case !set.Needed() || key == corev1.LabelOSStable && set.Has("linux") || slices.Contains(t.conflicts, key):
 		case !p.narrowsTypes(key):
 			return true
-		default:
+		case a.singlesOut(key):
 			general = true
 		}
 	}
@@ -149,10 +149,32 @@ func (a *answer) targeted() bool {
 	return general && len(t.conflicts) == 0 && len(t.matching) > 0
 }
 
+// singlesOut reports whether meeting the pod's demand on a well-known label shows that the pool was meant for it.
+// A pod that asks for a zone or for arm64 does not thereby ask for a tainted pool of GPUs that has them too.
+func (a *answer) singlesOut(key string) bool {
+	p := a.p
+	if barring, _ := p.untolerated(a.d.pod); barring == nil {
+		return true
+	}
+	plain := slices.ContainsFunc(p.stock().own, func(sh *shape) bool { return sh.GPUs == 0 })
+	switch {
+	case key == labelZone || key == labelZoneID || key == corev1.LabelTopologyRegion:
+		return false
+	case ofOffering(key):
+		return plain && len(p.market(&p.stock().reach, p.labels).capacityTypes) == 1
+	case key == corev1.LabelArchStable:
+		return plain && len(p.labels[key].Listed()) == 1
+	}
+	return true
+}
+
+// aboutTypes are the blockers that the funnel helps to understand.
+var aboutTypes = []rules.ID{rules.NoInstanceType, rules.OversizedRequest, rules.ResourceNotOffered, rules.NodePoolLimitReached, rules.SKUNotAvailable, rules.Unknown}
+
 // funnel tells how the provider's machine types narrow to those that serve.
 func (a *answer) funnel() string {
 	st, t := a.p.stock(), a.t
-	if len(st.all) == 0 {
+	if len(st.all) == 0 || len(a.Failures) > 0 || len(a.Blockers) > 0 && !slices.Contains(aboutTypes, a.Blockers[0].ID) {
 		return ""
 	}
 	steps, last := slices.Clone(st.funnel), len(st.own)
@@ -165,6 +187,9 @@ func (a *answer) funnel() string {
 	step(len(t.fitting), "after the pod's size")
 	step(len(t.usable), "in "+words.Either(a.zones(), 3))
 	step(len(t.affordable), "within limits")
+	if len(a.Blockers) > 0 && a.Blockers[0].ID == rules.SKUNotAvailable && a.emptied() != nil {
+		step(0, "available")
+	}
 	return strings.Join(steps, ", ")
 }
 

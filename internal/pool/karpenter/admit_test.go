@@ -180,7 +180,7 @@ func TestTargetedAndFunnel(t *testing.T) {
 	}{
 		{"cpu: 1", "nodeSelector: {kubernetes.io/os: linux}", false, "3 after instance-type, 1 within limits"},
 		{"cpu: 3", "nodeSelector: {team: ml}", true, "3 after instance-type, 2 after the pod's size, 0 within limits"},
-		{"cpu: 1", "nodeSelector: {team: web}", false, "3 after instance-type, 1 within limits"},
+		{"cpu: 1", "nodeSelector: {team: web}", false, ""},
 		{"nvidia.com/gpu: 1", "", true, "1 after the pod's size, 0 within limits"},
 		{"nvidia.com/gpu: 1", "nodeSelector: {karpenter.k8s.aws/instance-category: m}", false, "2 after the pod's selector, 0 after the pod's size"},
 	}

@@ -175,8 +175,11 @@ func (a *answer) wordRefusal(l *launch) finding.Finding {
 		f.Evidence = append(f.Evidence, finding.Cite(p.NodePool, fmt.Sprintf("has had %d NodeClaims refused, the first %s", len(tries), p.c.ago(tries[0].first))))
 	}
 	if nominee := p.c.history().launches[a.d.past.nominee]; nominee != nil && nominee.refusal != nil {
-		f.Notes = append(f.Notes, fmt.Sprintf("The pod is nominated for NodeClaim %s, which %s. No node is on its way.",
-			nominee.name, map[bool]string{true: "was refused and deleted", false: "has no machine"}[nominee.gone()]))
+		fate := "has no machine"
+		if nominee.gone() {
+			fate = "has been deleted"
+		}
+		f.Notes = append(f.Notes, fmt.Sprintf("No node is on its way: the pod is nominated for %s, which %s.", nominee.name, fate))
 	} else if p.emptied() != nil {
 		f.Notes = append(f.Notes, "Karpenter blames the NodePool's requirements. They are sound: it has withdrawn what was refused.")
 	}
@@ -195,7 +198,7 @@ func (a *answer) gist(l *launch) string {
 		hit = a.t.usable
 	}
 	if e.Vague() && e.Cause == rules.SKUNotAvailable {
-		return "it had no " + a.offeringsOf(hit) + ", for lack of capacity or of quota"
+		return "it is out of " + a.offeringsOf(hit) + ", or the quota for that is used up"
 	}
 	gist := strings.TrimPrefix(e.Gist, e.Code+": ")
 	if e.Cause == rules.SKUNotAvailable && e.MachineType == "" && len(hit) > 0 {
@@ -232,11 +235,11 @@ func (a *answer) offeringsOf(shapes []*shape) string {
 func (a *answer) narrowness() string {
 	switch oneType, oneZone := len(a.t.usable) == 1, len(a.zones()) == 1; {
 	case oneType && oneZone:
-		return " It has no other machine type or zone to try."
+		return " The pool has no other machine type or zone to try."
 	case oneType:
-		return " It has no other machine type to try."
+		return " The pool has no other machine type to try."
 	case oneZone:
-		return " It has no other zone to try."
+		return " The pool has no other zone to try."
 	}
 	return ""
 }

@@ -90,7 +90,7 @@ func (a *answer) otherZones(r *refusal) []change.Change {
 	if len(zones) == 0 || p.fixes(labelZone) {
 		return nil
 	}
-	return unchecked([]change.Change{p.extend(opening{labelZone: zones}, nil)})
+	return unchecked([]change.Change{p.allowZones(zones)})
 }
 
 func (a *answer) onDemand() []change.Change {
@@ -118,15 +118,7 @@ func (p *Pool) quotaAdvice(r *refusal, refused *shape) change.Change {
 	if region := cmp.Or(r.Region, p.c.region); region != "" {
 		quota += " in " + region
 	}
-	tradeoff := "The cloud may take hours to grant it."
-	switch p.flavor.Cloud() {
-	case machine.Azure:
-		tradeoff += " az vm list-usage shows what is in use."
-	case machine.AWS:
-		tradeoff += " It is under Service Quotas, for Amazon EC2."
-	default:
-	}
-	return change.Advice(fmt.Sprintf("Ask for more of %s, or delete machines that count against it", quota), tradeoff)
+	return change.Advice(fmt.Sprintf("Ask the cloud to raise %s, or delete machines that count against it", quota), "A request may take hours to be granted.")
 }
 
 func (p *Pool) subnetAdvice(r *refusal) change.Change {
@@ -145,12 +137,11 @@ func (p *Pool) subnetAdvice(r *refusal) change.Change {
 func (p *Pool) launchAdvice(l *launch) change.Change {
 	r := l.refusal
 	action, who := cmp.Or(r.Action, "the request"), cmp.Or(words.Clip(r.Principal, 120), "Karpenter's identity")
-	const retries = "Karpenter retries by itself."
 	switch {
 	case r.Policy != "":
-		return change.Advice(fmt.Sprintf("Have the owner of the %s allow %s for %s", r.Policy, action, who), "A grant on the role alone does not override it. "+retries)
+		return change.Advice(fmt.Sprintf("Have the owner of the %s allow %s for %s", r.Policy, action, who), "A grant on the role alone does not override it.")
 	case r.Action != "":
-		return change.Advice(fmt.Sprintf("Grant %s to %s", action, who), retries)
+		return change.Advice(fmt.Sprintf("Grant %s to %s", action, who), "")
 	}
-	return change.Advice(fmt.Sprintf("Correct what the cloud's error names, in %s or in the rights of Karpenter's identity", p.classTitle()), retries)
+	return change.Advice(fmt.Sprintf("Correct what the cloud's error names, in %s or in the rights of Karpenter's identity", p.classTitle()), "")
 }

@@ -215,6 +215,21 @@ func shapeOf(shapes []*shape, name string) *shape {
 	return nil
 }
 
+func (p *Pool) allowZones(zones []string) change.Change {
+	c := p.extend(opening{labelZone: zones}, nil)
+	c.Summary = fmt.Sprintf("Allow %s %s in %s", words.Pick(len(zones), "zone", "zones"), words.List(zones, 4), p.title())
+	c.Tradeoff = "Its other pods may then run there too, and traffic between zones may cost more."
+	return c
+}
+
+// withDrift adds to the trade-off of a change to the pool's template what it does to the present nodes.
+func (p *Pool) withDrift(tradeoff string) string {
+	if len(p.info.Nodes) == 0 {
+		return tradeoff
+	}
+	return tradeoff + " " + driftNote
+}
+
 // allowTypes returns the change that lets the pool launch some types.
 func (p *Pool) allowTypes(open opening, shapes ...*shape) change.Change {
 	c := p.extend(open, nil)

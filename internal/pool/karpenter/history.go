@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -113,7 +114,12 @@ type reader struct {
 func (r reader) when(t time.Time) time.Time { return cmp.Or(t, r.s.Now) }
 
 func (r reader) remark(source string, at time.Time, text string) *remark {
-	fact := fmt.Sprintf("said %s ago: %s", words.Duration(max(r.s.Age(r.when(at)), 0)), words.Clip(text, 170))
+	verb := "had an event"
+	if source == logSource {
+		verb = "said"
+	}
+	text, _, _ = strings.Cut(strings.TrimPrefix(text, "Failed to schedule pod, "), ", requirements=")
+	fact := fmt.Sprintf("%s %s ago: %s", verb, words.Duration(max(r.s.Age(r.when(at)), 0)), words.Clip(text, 170))
 	return &remark{r.when(at), rules.Evidence{Source: source, Fact: fact}}
 }
 
@@ -300,8 +306,11 @@ func quote(text string, e *signal.CloudError) string {
 	for _, tail := range []string{", for more details", ". To scale beyond", " (may try", ". Our system will"} {
 		text, _, _ = strings.Cut(text, tail)
 	}
-	return words.Clip(strings.NewReplacer(`",`, ":", `"message":`, "", `"`, "").Replace(text), 150)
+	return words.Clip(strings.NewReplacer(`",`, ":", `"message":`, "", `"`, "").Replace(resourcePath.ReplaceAllString(text, "")), 150)
 }
+
+// resourcePath is all of an Azure resource's ID but its name.
+var resourcePath = regexp.MustCompile(`/subscriptions/\S+/`)
 
 // conditionError returns the cloud's error in a condition that is not true, or nil if it tells of none.
 func conditionError(c *snapshot.Condition) *signal.CloudError {

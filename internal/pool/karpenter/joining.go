@@ -83,13 +83,11 @@ func (a *answer) awaited(in *arrival) (string, change.Change) {
 func (p *Pool) bootAdvice() change.Change {
 	switch p.flavor.Cloud() {
 	case machine.AWS:
-		return change.Advice(
-			fmt.Sprintf("Check that the node role of %s has an access entry, or the groups system:bootstrappers and system:nodes in aws-auth", p.classTitle()),
-			"If it has, check that its subnets and security groups reach the API server. aws ec2 get-console-output shows how far a machine got.")
+		return change.Advice(fmt.Sprintf("Check that the node role of %s may join (an access entry, or system:bootstrappers and system:nodes in aws-auth), "+
+			"and that its subnets and security groups reach the API server. aws ec2 get-console-output shows how far a machine got", p.classTitle()), "")
 	case machine.Azure:
-		return change.Advice(
-			fmt.Sprintf("Check that the subnet of %s reaches the API server and AKS's outbound endpoints", p.classTitle()),
-			"A firewall, a route or DNS is the usual cause. The VM's CSE extension shows how far a machine got.")
+		return change.Advice(fmt.Sprintf("Check that no firewall, route or DNS setting keeps the subnet of %s from the API server and AKS's outbound endpoints. "+
+			"The status of the VM's CSE extension shows how far a machine got", p.classTitle()), "")
 	default:
 		return change.Advice("Read the kubelet's log on the new machine, and check that it can reach and log in to the API server", "")
 	}

@@ -143,7 +143,7 @@ func TestCloudErrors(t *testing.T) {
 	other := pending("other", "3m", "cpu: 1", "") + "\n---\n" + nominated("other", "main-a", "2m")
 	run(t, []row{
 		{name: "a stockout", cluster: onAWS(gone("1m", stockout)), want: "sku-not-available?", says: "m5.large in us-east-1a (InsufficientInstanceCapacity)", fix: "Allow m5"},
-		{name: "a quota under the same reason", cluster: onAWS(gone("1m", vcpuLimit)), want: "cloud-quota-exceeded?", says: "VcpuLimitExceeded", fix: "Ask for more"},
+		{name: "a quota under the same reason", cluster: onAWS(gone("1m", vcpuLimit)), want: "cloud-quota-exceeded?", says: "VcpuLimitExceeded", fix: "Ask the cloud to raise"},
 		{name: "a subnet under the same reason", cluster: onAWS(gone("1m", fleetError+"InsufficientFreeAddressesInSubnet: There are not enough free addresses in subnet 'subnet-0abc1'")), want: "subnet-exhausted?", fix: "subnet-0abc1"},
 		{name: "a denial on the claim", cluster: onAWS(denied), want: "launch-failed", fix: "Grant ec2:CreateFleet"},
 		{name: "a claim without a machine halts other pools", cluster: onAWS(denied, other, aws.pool(nodePool{name: "spare"})), pool: "spare", want: "launch-failed?", says: "halts all"},
@@ -158,7 +158,7 @@ func TestCloudErrors(t *testing.T) {
 		{name: "an error from before the pod", cluster: onAWS(refused("main-a", "50m", stockout))},
 		{name: "an error of another pool", cluster: onAWS(refused("main-gpu-a", "1m", stockout))},
 		{name: "a limit outranks an older error", cluster: []string{aws.base(), narrow("limits: {cpu: 0}", ""), web("cpu: 1", ""), gone("30m", stockout)}, want: "nodepool-limit-reached sku-not-available!"},
-		{name: "Azure's last word hides the error", cluster: onAzure(gone("1m", unavailable)), want: "sku-not-available?", says: "Standard_D4s_v5, for lack of capacity or of quota"},
+		{name: "Azure's last word hides the error", cluster: onAzure(gone("1m", unavailable)), want: "sku-not-available?", says: "out of Standard_D4s_v5, or the quota"},
 		{name: "the log has it", cluster: onAzure(gone("1m", unavailable)), log: logged("1m", "main-a", familyQuota), want: "cloud-quota-exceeded?", fix: "Allow Standard_D4"},
 		{name: "the log outlives the event", cluster: onAzure(emptied("1m")), log: logged("3h", "main-a", familyQuota), want: "cloud-quota-exceeded?"},
 		{name: "only the withdrawal is left", cluster: onAzure(emptied("1m")), want: "sku-not-available?", says: "or the quota"},

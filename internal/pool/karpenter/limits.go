@@ -163,10 +163,7 @@ func (a *answer) limitReached(shapes []*shape) finding.Finding {
 	}
 	f := p.finding(rules.Certain, "at limits."+string(name), summary)
 	for _, limit := range a.left.Names() {
-		fact := fmt.Sprintf("uses %s of limits.%s %s", words.Amount(limit, used[limit]), limit, words.Amount(limit, p.usage.limits[limit]))
-		if !slices.Contains(binding, limit) {
-			fact += ", which does not bind"
-		}
+		fact := fmt.Sprintf("has limits.%s %s and uses %s", limit, words.Amount(limit, p.usage.limits[limit]), words.Amount(limit, used[limit]))
 		f.Evidence = append(f.Evidence, finding.Cite(p.NodePool, fact))
 	}
 	if len(within(a.t.matching, a.left)) > 0 && len(a.t.affordable) == 0 {

@@ -90,20 +90,16 @@ func (p *Pool) classMissing() *finding.Finding {
 	for _, name := range names[:min(len(names), 2)] {
 		f.Changes = append(f.Changes, p.useClass(name))
 	}
-	f.Changes = append(f.Changes, change.Advice("Create "+p.classTitle(), "It needs the image, network and identity that these nodes are meant to have."))
+	f.Changes = append(f.Changes, change.Advice("Create "+p.classTitle()+", with the image and network that these nodes are meant to have", ""))
 	return &f
 }
 
 func (p *Pool) useClass(name string) change.Change {
-	c := change.Change{
+	return change.Change{
 		Summary:  fmt.Sprintf("Point %s at %s %s", p.title(), p.classKind, name),
-		Tradeoff: "Its nodes get the image, disk and subnets of that class.",
+		Tradeoff: p.withDrift("Its nodes get the image, disk and subnets of that class."),
 		Steps:    []change.Step{p.patch(func(np *snapshot.NodePool) { np.Spec.Template.Spec.NodeClassRef.Name = name })},
 	}
-	if len(p.info.Nodes) > 0 {
-		c.Tradeoff += " " + driftNote
-	}
-	return c
 }
 
 // classAdvice is what to look at, by the class's condition that fails.

@@ -64,7 +64,7 @@ func (p *Pool) untaint(taints []*corev1.Taint) change.Change {
 	}
 	return change.Change{
 		Summary:    fmt.Sprintf("Remove the taint %s from %s", words.List(names, 3), p.title()),
-		Tradeoff:   "Any pod may then run there. " + driftNote,
+		Tradeoff:   p.withDrift("Any pod may then run there."),
 		LastResort: true,
 		Steps: []change.Step{p.patch(func(np *snapshot.NodePool) {
 			spec := &np.Spec.Template.Spec
@@ -92,6 +92,9 @@ func (a *answer) reachFurther(key string) (change.Change, bool) {
 	}
 	if good = keep(good, func(value string) bool { return !p.labels.Get(key).Has(value) }); len(good) == 0 {
 		return change.Change{}, false
+	}
+	if key == labelZone {
+		return p.allowZones(good), true
 	}
 	return p.extend(opening{key: good}, nil), true
 }

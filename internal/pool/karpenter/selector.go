@@ -210,5 +210,8 @@ func (a *answer) meetLabels() (change.Change, bool) {
 		}
 		maps.Copy(open, more)
 	}
+	if len(open) == 1 && len(added) == 0 && open[labelZone] != nil {
+		return p.allowZones(open[labelZone]), true
+	}
 	return p.extend(open, added), true
 }

@@ -11,7 +11,6 @@ import (
 	"example.com/why-pending/internal/change"
 	"example.com/why-pending/internal/finding"
 	"example.com/why-pending/internal/machine"
-	"example.com/why-pending/internal/signal"
 	"example.com/why-pending/internal/snapshot"
 	"example.com/why-pending/internal/words"
 	"example.com/why-pending/rules"
@@ -47,10 +46,10 @@ func (a *answer) notOffered(name corev1.ResourceName) finding.Finding {
 	// A NodeOverlay, which is not read, can add a resource that no machine type has.
 	f := p.finding(certainIf(known || a.agrees()), "no "+string(name), fmt.Sprintf(
 		"It requests %s, and no machine type %s has any.", name, a.ofTypes()))
-	f.Evidence = a.sizeEvidence([]corev1.ResourceName{name})
-	if a.clause(signal.ClauseTooSmall) != nil {
-		f.Notes = append(f.Notes, "Karpenter says that no instance type has enough resources. A larger one would not help.")
+	if len(p.c.pools) > 1 && !slices.ContainsFunc(p.c.pools, func(other *Pool) bool { return offers(other.stock().own, name) }) {
+		f.Summary = fmt.Sprintf("It requests %s, and no NodePool allows a machine type that has any.", name)
 	}
+	f.Evidence = a.sizeEvidence([]corev1.ResourceName{name})
 	if !known {
 		f.Summary = fmt.Sprintf("It requests %s, which %s expects on no machine type, so it launches no node for it.", name, p.c.Name())
 		f.Changes = a.unknownResource(name)

@@ -156,12 +156,20 @@ func (p *Pool) takeStock() *stock {
 	p.chargeDaemons(st)
 	st.own, st.funnel = st.all, []string{strconv.Itoa(len(st.all)) + " types"}
 	narrowed := allow.Labels{}
+	shown, last := len(st.all), ""
 	for _, key := range p.requirementKeys() {
 		before := len(st.own)
 		narrowed[key] = p.labels[key]
 		if st.own = p.narrow(st, st.own, narrowed); len(st.own) < before {
-			st.funnel = append(st.funnel, fmt.Sprintf("%d after %s", len(st.own), shortKey(key)))
+			last = fmt.Sprintf("%d after %s", len(st.own), shortKey(key))
 		}
+		// To stay short, the funnel has only the steps that halve the choice, and the last.
+		if 2*len(st.own) < shown {
+			st.funnel, shown = append(st.funnel, last), len(st.own)
+		}
+	}
+	if len(st.own) < shown {
+		st.funnel = append(st.funnel, last)
 	}
 	return st
 }
