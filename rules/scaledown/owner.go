@@ -42,7 +42,7 @@ func (q *inquiry) replayOwner() {
 
 // knowsCA reports whether a Cluster Autoscaler would have been seen.
 func (c *cluster) knowsCA() bool {
-	return c.s.Knows(snapshot.KindConfigMap, metav1.NamespaceSystem, snapshot.AutoscalerStatus) || c.s.KnowsAll(snapshot.KindNamespace) && c.s.KnowsAll(snapshot.KindPod)
+	return c.s.Knows(snapshot.KindConfigMap, metav1.NamespaceSystem, snapshot.AutoscalerStatus)
 }
 
 func (c *cluster) unreadStatus() rules.Missing {
