@@ -11,6 +11,7 @@ import (
 	"example.com/why-pending/internal/finding"
 	"example.com/why-pending/internal/remedy"
 	"example.com/why-pending/internal/snapshot"
+	"example.com/why-pending/internal/words"
 	"example.com/why-pending/rules"
 )
 
@@ -129,11 +130,11 @@ func (q *inquiry) outcome() string {
 	cause := q.cause()
 	switch {
 	case cause.ID == rules.Draining:
-		return "the drain can then finish"
+		return "the node is then drained and removed"
+	case cause.ID == rules.Cooldown && cause.until.After(q.s.Now):
+		return "nothing then blocks the node, and its timer ends in about " + words.Duration(cause.until.Sub(q.s.Now))
 	case cause.ID == rules.Cooldown:
-		return "only a timer then holds the node (" + cause.Brief + ")"
-	case q.passed[placement] != "":
-		return "nothing then holds the node; " + q.passed[placement]
+		return "only a timer then holds the node"
 	}
-	return "nothing then holds the node"
+	return "nothing then holds the node, and " + q.autoscaler + " looks again within 5 minutes"
 }

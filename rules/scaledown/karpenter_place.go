@@ -106,7 +106,7 @@ func (q *inquiry) objection(nodePool *snapshot.NodePool, m move, g goal) *blocke
 		q.passed[placement] = "new nodes take the pods that fit nowhere else"
 		return nil
 	case m.next.Pool == nil:
-		return q.noCheaper(m, "they would need more than one new node, and Karpenter replaces a node with one at most").fix(q.keep(m))
+		return q.noCheaper(m, "no one new node would hold them all: Karpenter replaces a node with one at most").fix(q.keep(m))
 	}
 	return q.comparePrices(nodePool, m)
 }

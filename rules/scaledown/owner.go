@@ -31,13 +31,22 @@ func (q *inquiry) replayOwner() {
 	case q.checkSpecial():
 	case a != nil && a.Health.State != ca.Retired:
 		q.replayCA(a)
-	case a == nil && k == nil && !q.knowsCA():
+	case a == nil && k == nil && !q.knowsCA() && !q.wholeDump():
 		// It may run unseen. Its rules still show what would hold the node.
 		q.lack(rankOwner, blind, q.unreadStatus())
 		q.replayCA(q.supposedCA())
 	default:
-		q.add(q.unowned().likelyIf(a == nil && !q.knowsCA() || !q.s.KnowsIn(snapshot.KindDeployment, metav1.NamespaceSystem)))
+		unseen := a == nil && !q.knowsCA()
+		if unseen {
+			q.lack(rankOwner, slight, q.unreadStatus())
+		}
+		q.add(q.unowned().likelyIf(unseen || !q.s.KnowsIn(snapshot.KindDeployment, metav1.NamespaceSystem)))
 	}
+}
+
+// wholeDump reports whether the input has all of a cluster, though perhaps not its ConfigMaps.
+func (c *cluster) wholeDump() bool {
+	return c.s.Coverage(snapshot.KindConfigMap).Why != snapshot.Forbidden && c.s.KnowsAll(snapshot.KindNamespace) && c.s.KnowsAll(snapshot.KindPod) && c.s.KnowsAll(snapshot.KindEvent)
 }
 
 // knowsCA reports whether a Cluster Autoscaler would have been seen.
