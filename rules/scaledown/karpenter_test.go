@@ -199,7 +199,7 @@ var karpenterScenarios = []scenario{
 	{name: "drained a moment ago", change: all(deleted(time.Hour), empty, condition("Drained", time.Minute)), want: rules.Draining},
 	{name: "drained long ago", change: all(deleted(time.Hour), empty, condition("Drained", time.Hour)), want: rules.DeleteFailed, likely: true},
 	{name: "the log has the cloud's error", change: all(deleted(5*time.Minute), empty, func(w *world) {
-		w.log = []string{`{"level":"ERROR","time":"2026-06-01T11:59:00Z","logger":"controller","message":"Reconciler error","commit":"1","controller":"nodeclaim.lifecycle",` +
+		w.log = []string{`{"level":"INFO","time":"2026-06-01T11:55:00Z","logger":"controller","message":"tainted node","commit":"1","Node":{"name":"a"}}`, `{"level":"ERROR","time":"2026-06-01T11:59:00Z","logger":"controller","message":"Reconciler error","commit":"1","controller":"nodeclaim.lifecycle",` +
 			`"NodeClaim":{"name":"apps-a"},"error":"terminating instance, api error OperationNotPermitted: Modify its 'disableApiTermination' instance attribute"}`}
 	}), want: rules.DeleteFailed, likely: true, says: "OperationNotPermitted", fix: "protection"},
 
