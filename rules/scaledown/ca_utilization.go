@@ -204,10 +204,13 @@ func (c *caInquiry) raise(u utilization, threshold ca.Setting[float64]) []change
 		twentieths++
 	}
 	keep := change.Advice("Keep the node, or lower the requests of "+podNames(u.pods[:min(len(u.pods), 2)]), "The autoscaler goes by requests, not by use.")
-	if len(u.pods) == 0 || twentieths > 20 {
-		return []change.Change{change.Advice("Keep the node: it is full", "")}
+	if len(u.pods) == 0 || u.resource == nvidiaGPU {
+		keep = change.Advice("Keep the node while its pods need it", "")
 	}
-	raised := set(c, threshold, strconv.FormatFloat(twentieths/20, 'f', -1, 64), "It holds for every pool: nodes are packed tighter, and pods move more often.")
+	var raised []change.Change
+	if twentieths <= 20 {
+		raised = set(c, threshold, strconv.FormatFloat(twentieths/20, 'f', -1, 64), "It holds for every pool: nodes are packed tighter, and pods move more often.")
+	}
 	if twentieths > 15 {
 		return append([]change.Change{keep}, raised...)
 	}

@@ -181,9 +181,9 @@ func (q *inquiry) checkBudget(nodePool *snapshot.NodePool, reason string) {
 	case strictest.limit > 0:
 		q.usedUp(b, a, nodePool)
 	default:
-		b.Summary = fmt.Sprintf("NodePool %s allows no disruption for the reason %s: its budget is %s.", nodePool.Name, reason, &strictest)
-		if len(a.budgets) > 1 {
-			b.note("Of several budgets, the strictest counts.")
+		b.Summary = fmt.Sprintf("The node could go only as %s, and the budget of NodePool %s for that is 0 nodes.", reason, nodePool.Name)
+		if len(a.budgets) > len(a.blocking) {
+			b.note("Its other budgets do not help: the strictest counts.")
 		}
 	}
 	if !a.opens.IsZero() {

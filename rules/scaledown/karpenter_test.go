@@ -164,6 +164,8 @@ var karpenterScenarios = []scenario{
 		p.Status = corev1.PodStatus{Phase: corev1.PodPending}
 		w.event("Pod", "shop", "new", "Nominated", "Pod should schedule on: nodeclaim/apps-a, node/a", time.Minute)
 	}, want: rules.Cooldown, likely: true, says: "shop/new"},
+	{name: "a nomination 19 seconds ago", change: said("DisruptionBlocked", "Node is nominated for a pending pod", 19*time.Second), want: rules.Cooldown, likely: true, due: time.Second},
+	{name: "a nomination 20 seconds ago", change: said("DisruptionBlocked", "Node is nominated for a pending pod", 20*time.Second), want: rules.Removable},
 	{name: "a PDB outranks a window and a timer", change: all(pdb("max 0"), after("3h"), budgets(window("0 9 * * *", "8h"))), want: rules.PDBBlocks, also: rules.DisruptionBudget},
 	{name: "a policy outranks a duration", change: all(policyIs("WhenEmpty"), annotate(annotationDoNotDisrupt, "3h")), want: rules.ConsolidationPolicy, also: rules.DoNotDisrupt},
 

@@ -155,6 +155,7 @@ func (q *inquiry) checkConsolidateAfter(nodePool *snapshot.NodePool) {
 // checkNomination reports a node that Karpenter keeps for a pending pod. A nomination lasts 20 seconds and is renewed
 // while the pod waits; its event is repeated every two minutes.
 func (q *inquiry) checkNomination() {
+	const nomination = 20 * time.Second
 	type key struct{}
 	waiting := once(q.cluster, key{}, func() map[string]*snapshot.Pod {
 		byNode := map[string]*snapshot.Pod{}
@@ -175,6 +176,15 @@ func (q *inquiry) checkNomination() {
 			"%s has nominated the node for the pending pod %s, and keeps it while that pod waits.", q.autoscaler, p.Key()))
 		q.add(b.likelyIf(true).about(p).cite(p, "is Pending and nominated to this node").fix(change.Advice(
 			fmt.Sprintf("Wait for the pod to start; if it does not, run kubectl why-pending -n %s %s", p.Namespace, p.Name), "")))
+		return
+	}
+	for _, m := range q.heard() {
+		if m.Kind == signal.NodeUnremovable && slices.Equal(m.Causes, []rules.ID{rules.Cooldown}) && q.s.Age(m.at) < nomination && !q.checking {
+			b := newBlocker(rules.Cooldown, rankCooldown, "nominated", q.autoscaler+" has just nominated the node for a pod, and keeps it for 20 seconds after that.")
+			b.until = m.at.Add(nomination)
+			q.add(b.likelyIf(true).quote(m.evidence(q.s.Now)).fix(q.waitUntil(b.until)))
+			return
+		}
 	}
 }
 

@@ -3,6 +3,8 @@ package scaledown
 import (
 	"cmp"
 	"fmt"
+	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -114,8 +116,12 @@ func (q *inquiry) unowned() *blocker {
 		}
 		b.Summary = fmt.Sprintf("The node's pool, %s, is not autoscaled: Cluster Autoscaler %s.", q.pool, manages)
 		b.quote(rules.Evidence{Source: a.StatusSource(), Fact: "lists no group that has this node"})
-		if discovery := a.Settings.AutoDiscovery; discovery.Given {
-			b.quote(discovery.Evidence())
+		if cloudpool.NameOf(q.node) == "" {
+			b.Summary = "The node is in no autoscaled group: Cluster Autoscaler " + manages + "."
+		}
+		if discovery := a.Settings.AutoDiscovery; discovery.Given && strings.HasPrefix(discovery.Value, "asg:") {
+			return b.quote(discovery.Evidence()).fix(change.Advice("Give the node's Auto Scaling group the tags "+strings.TrimPrefix(discovery.Value, "asg:tag="),
+				"Any idle node of that group may then be removed, down to its minimum size."), q.drainByHand())
 		}
 		return b.fix(q.autoscalePool(), q.drainByHand())
 	}
@@ -147,14 +153,14 @@ func (q *inquiry) autoscalePool() change.Change {
 
 // drainByHand has no command: kubectl drain waits, and the machine has to be removed in the cloud afterwards.
 func (q *inquiry) drainByHand() change.Change {
-	return change.Advice("Drain the node yourself, then remove its machine from pool "+q.pool,
+	return change.Advice("Drain the node yourself, then remove its machine in the cloud",
 		"Deleting only the Node leaves the machine running. If you only lower the pool's size, the cloud chooses which machine goes.")
 }
 
 func (q *inquiry) checkHealth(f *finding.Finding) {
 	if f != nil {
 		b := &blocker{Finding: *f, rank: rankUnhealthy}
-		b.Evidence, b.Notes = append([]rules.Evidence(nil), f.Evidence...), append([]string(nil), f.Notes...)
+		b.Evidence, b.Notes = slices.Clone(f.Evidence), slices.Clone(f.Notes)
 		if q.node.Taint(taintCandidate) != nil {
 			b.note("The node's %s taint was left behind: no timer is running.", taintCandidate)
 		}

@@ -44,8 +44,7 @@ func (q *inquiry) relieve(sh *shortage, pods []*snapshot.Pod) []change.Change {
 
 func repair(sh *shortage) change.Change {
 	return change.Change{
-		Summary:  fmt.Sprintf("Repair %s, which %s", podNames(sh.sick), words.Pick(len(sh.sick), ailment(sh.sick[0]), "are not ready")),
-		Tradeoff: "None: the budget is doing its job while a replica is down.",
+		Summary: fmt.Sprintf("Repair %s, which %s", podNames(sh.sick), words.Pick(len(sh.sick), ailment(sh.sick[0]), "are not ready")),
 		Steps: []change.Step{change.ByHand{Effect: func(fork *snapshot.Snapshot) {
 			for _, p := range sh.sick {
 				fork.Bind(p, p.NodeName)
