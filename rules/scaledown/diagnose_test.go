@@ -122,6 +122,8 @@ var shapes = []shape{
 func large(provider string, size int, sh shape) *world {
 	const perNode, replicas = 30, 10
 	w := newWorld(provider)
+	w.deploy("shop", "filler", "3700m", w.far)
+	w.node.Spec.Unschedulable = true
 	nodes := make([]*corev1.Node, size)
 	for i := range nodes {
 		nodes[i] = w.addNode(fmt.Sprintf("n%05d", i))
