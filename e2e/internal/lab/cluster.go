@@ -41,6 +41,8 @@ type Options struct {
 	StockRetries bool
 	// FeatureGates is given to every component, as in "A=true,B=false".
 	FeatureGates string
+	// ServiceAccounts makes a pod need its ServiceAccount, as in a real cluster. Controllers makes the default ones.
+	ServiceAccounts bool
 	// APIServerArgs are further flags for kube-apiserver.
 	APIServerArgs []string
 	// Audit records the requests of every user but Admin: see User.Requests.

@@ -46,10 +46,16 @@ func (c *Cluster) start(ctx context.Context) error {
 		}
 	}
 	if c.options.Controllers {
-		return c.startComponent("kube-controller-manager", "--kubeconfig", c.Admin.Kubeconfig, "--secure-port=0", "--leader-elect=false",
-			"--controllers=*,-nodelifecycle,-attachdetach", "--kube-api-qps=500", "--kube-api-burst=1000")
+		return c.StartControllers()
 	}
 	return nil
+}
+
+// StartControllers starts kube-controller-manager in a cluster whose Options left it out.
+// After Load, it then acts on no part of the contents before it has seen the rest.
+func (c *Cluster) StartControllers() error {
+	return c.startComponent("kube-controller-manager", "--kubeconfig", c.Admin.Kubeconfig, "--secure-port=0", "--leader-elect=false",
+		"--controllers=*,-nodelifecycle,-attachdetach", "--kube-api-qps=500", "--kube-api-burst=1000")
 }
 
 func freePorts(n int) ([]string, error) {
@@ -107,9 +113,12 @@ func (c *Cluster) startAPIServer(port, etcd string) error {
 		"--service-account-issuer=https://lab.invalid", "--service-account-key-file", c.file("signing.key"),
 		"--service-account-signing-key-file", c.file("signing.key"),
 		"--service-cluster-ip-range=10.96.0.0/16", "--endpoint-reconciler-type=none",
-		"--disable-admission-plugins=TaintNodesByCondition,ServiceAccount",
+		"--disable-admission-plugins=TaintNodesByCondition",
 		// No node has an address of this type, so the server never dials a made-up one for logs.
 		"--kubelet-preferred-address-types=None",
+	}
+	if !c.options.ServiceAccounts {
+		args = append(args, "--disable-admission-plugins=ServiceAccount")
 	}
 	if c.options.Audit {
 		args = append(args, "--audit-policy-file", c.file("audit.yaml"), "--audit-log-path", c.file(auditLog), "--audit-log-maxsize=10000")

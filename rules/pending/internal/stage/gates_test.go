@@ -110,7 +110,7 @@ func TestSilenceDoesNotGuessAtUnreadClaims(t *testing.T) {
 	p := s.Pod("shop", "p")
 	a := Silence(s, p, fit.Prepare(s, p))
 	row{id: rules.Unknown, says: "not read"}.verify(t, s, a)
-	if len(a.Missing) != 1 || a.Missing[0].What != "persistentvolumeclaims" {
+	if len(a.Missing) != 1 || a.Missing[0].What != "persistentvolumeclaims in shop" {
 		t.Errorf("missing: %+v", a.Missing)
 	}
 }

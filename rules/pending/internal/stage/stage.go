@@ -109,20 +109,7 @@ func (a *Answer) lacks(s *snapshot.Snapshot, kind snapshot.Kind, namespace strin
 	if s.KnowsIn(kind, namespace) {
 		return false
 	}
-	api := kind.API()
-	if !api.Namespaced {
-		namespace = ""
-	}
-	m := rules.Missing{What: api.Resource, Why: cmp.Or(s.Coverage(kind).Why, "not read")}
-	if m.Why == snapshot.Forbidden {
-		m.How = "grant list on " + api.FullName()
-		if namespace != "" {
-			m.How += " in " + namespace
-		}
-	} else {
-		m.How, m.Command = "save them and add the file with -f", kubectl(namespace, "get", api.FullName(), "-o", "yaml")
-	}
-	if !slices.Contains(a.Missing, m) {
+	if m := finding.Unread(s, kind, namespace); !slices.Contains(a.Missing, m) {
 		a.Missing = append(a.Missing, m)
 	}
 	return true
