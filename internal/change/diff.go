@@ -27,7 +27,7 @@ func diff(from, to snapshot.Object) (document, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Only some labels and annotations may have been kept, so the patch must name single keys, never null for the whole map.
+	// Only some labels, annotations and security settings may have been kept, so the patch must name single keys, never null for the whole map.
 	keepMaps(before, after)
 	a, _ := json.Marshal(before) // both came from JSON
 	b, _ := json.Marshal(after)
@@ -65,11 +65,18 @@ func decode(encoded []byte) (document, error) {
 
 func keepMaps(before, after document) {
 	for name, value := range before {
+		if name == "containers" || name == "initContainers" {
+			was, _ := value.([]any)
+			is, _ := after[name].([]any)
+			for i := range min(len(was), len(is)) {
+				keepMaps(was[i].(document), is[i].(document))
+			}
+		}
 		inner, ok := value.(document)
 		if !ok {
 			continue
 		}
-		if after[name] == nil && (name == "annotations" || name == "labels" || name == "metadata") {
+		if after[name] == nil && (name == "annotations" || name == "labels" || name == "metadata" || name == "securityContext") {
 			after[name] = document{}
 		}
 		if other, ok := after[name].(document); ok {

@@ -43,6 +43,9 @@ func (q *inquiry) pastOldPods() []change.Change {
 	if w == nil || w.Kind != snapshot.KindDeployment || q.pod == nil || q.beforeFilters {
 		return nil
 	}
+	if q.findings[0].ID == rules.VolumeInUse {
+		return nil // its own fix is the Recreate strategy
+	}
 	serving := slices.DeleteFunc(q.s.PodsOf(w), func(p *snapshot.Pod) bool { return !p.Ready || p.Terminating() })
 	if !slices.ContainsFunc(serving, func(p *snapshot.Pod) bool { return !admit.Simulated(p) && !rollout.Current(q.s, w, p) }) {
 		return nil

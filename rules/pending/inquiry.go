@@ -3,12 +3,14 @@ package pending
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"example.com/why-pending/internal/finding"
 	"example.com/why-pending/internal/fit"
 	"example.com/why-pending/internal/fleet"
 	"example.com/why-pending/internal/pool"
+	"example.com/why-pending/internal/shell"
 	"example.com/why-pending/internal/snapshot"
 	"example.com/why-pending/rules"
 	"example.com/why-pending/rules/pending/internal/stage"
@@ -83,7 +85,12 @@ func (q *inquiry) run() {
 // adopt takes a stage's answer, and reports whether it has a cause.
 func (q *inquiry) adopt(a stage.Answer) bool {
 	q.findings = append(q.findings, a.Findings...)
-	q.miss(a.Missing...)
+	for _, m := range a.Missing {
+		if args, ok := strings.CutPrefix(m.Command, "kubectl "); ok {
+			m.Command = shell.Join(append([]string{"kubectl"}, q.opts.Connection...)...) + " " + args
+		}
+		q.miss(m)
+	}
 	if q.due.IsZero() {
 		q.due = a.Due
 	}

@@ -105,7 +105,7 @@ func (k *start) initFails(c corev1.ContainerStatus) *draft {
 func (k *start) initFailing(name string, confidence rules.Confidence, how string, previous bool) *draft {
 	k.wantLog(k.pod, name, previous)
 	return found(rules.InitContainer, confidence, "init container "+name+" fails", "Its init container %s %s. The other containers wait for it.", name, how).
-		advise("Read the log of init container %s, and mend what it reports", name)
+		advise("Read the log of init container %s, and fix what it reports", name)
 }
 
 // wantLog says how to read a container's log, which alone tells why it fails.
@@ -117,7 +117,7 @@ func (a *Answer) wantLog(pod *snapshot.Pod, container string, previous bool) {
 	if previous {
 		args = append(args, "--previous")
 	}
-	a.Missing = append(a.Missing, rules.Missing{What: "the log of " + cmp.Or(container, pod.Name), Why: "an application's log is never read", How: "read it yourself", Command: kubectl(pod.Namespace, args...)})
+	a.Missing = append(a.Missing, rules.Missing{What: "the log of " + cmp.Or(container, pod.Name), Why: "not read", How: "it should say why the container fails", Command: kubectl(pod.Namespace, args...)})
 }
 
 // slowInit reports an init container that runs and does not end, or a sidecar that does not pass its startup probe.

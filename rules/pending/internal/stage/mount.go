@@ -59,7 +59,7 @@ func (k *start) volume(f failure) *draft {
 	case containsAny(text, "maximum number of", "limit exceeded", "limitexceeded"):
 		return d.offer(k.move("Move other pods with disks off " + node + ", which can attach no more")...)
 	}
-	return d.advise("Mend what the message reports about %s; Kubernetes then tries again by itself", what)
+	return d.advise("Fix what the message reports about %s; Kubernetes then tries again by itself", what)
 }
 
 // volumeError returns the error that a warning about a volume wraps.

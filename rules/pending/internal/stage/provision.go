@@ -110,7 +110,7 @@ func (w *waiter) provisioning(claim *corev1.PersistentVolumeClaim, class *storag
 	case absent && working == nil && (waited >= moment || since.Equal(w.s.Now)):
 		d := found(rules.PVCUnbound, certainIf(sure && waited >= patience), "driver "+driver+" is not installed",
 			"Claim %s waits for a volume from the CSI driver %s, which is not installed.", claim.Name, driver).
-			citeRef(snapshot.Ref{Kind: snapshot.KindCSIDriver, Name: driver}, "does not exist, and no node has registered the driver").quote(w.s, asked)
+			citeRef(snapshot.Ref{Kind: snapshot.KindCSIDriver, Name: driver}, "does not exist, and no node has registered the driver").date(w.s, asked)
 		if driver != class.Provisioner {
 			d.note("StorageClass %s names %s, which Kubernetes hands over to that driver.", class.Name, class.Provisioner)
 		}
@@ -149,7 +149,7 @@ func (w *waiter) provisioningFailed(claim *corev1.PersistentVolumeClaim, driver 
 	case containsAny(text, "not supported", "unsupported", "invalid"):
 		return d.advise("Create claim %s again with an access mode, size and class that %s supports", claim.Name, driver)
 	}
-	return d.advise("Mend what %s reports; it then tries claim %s again by itself", driver, claim.Name)
+	return d.advise("Fix what %s reports; it then tries claim %s again by itself", driver, claim.Name)
 }
 
 func containsAny(text string, parts ...string) bool {

@@ -14,7 +14,6 @@ import (
 
 	"example.com/why-pending/internal/admit"
 	"example.com/why-pending/internal/change"
-	"example.com/why-pending/internal/remedy"
 	"example.com/why-pending/internal/signal"
 	"example.com/why-pending/internal/snapshot"
 	"example.com/why-pending/internal/words"
@@ -152,11 +151,11 @@ func (a *admission) overrun(q *corev1.ResourceQuota, told *complaint) *draft {
 	first := over[0]
 	sure := slices.ContainsFunc(over, func(d demand) bool { return d.computed }) && !a.partial()
 	d := found(rules.QuotaExceeded, certainIf(sure), fmt.Sprintf("quota %s has too little %s", q.Name, first.key),
-		"ResourceQuota %s refuses %s: %s of %s %s is left, and a pod needs %s.",
-		q.Name, a.pods(), first.spell(max(0, first.hard-first.used)), first.spell(first.hard), first.key, first.spell(first.next)).about(snapshot.RefOf(q))
+		"ResourceQuota %s refuses %s: %s has %s left of %s, and each pod needs %s.",
+		q.Name, a.pods(), first.key, first.spell(max(0, first.hard-first.used)), first.spell(first.hard), first.spell(first.next)).about(snapshot.RefOf(q))
 	var raises []string
 	for _, s := range short {
-		d.cite(q, "uses %s of %s %s; %s more is needed", s.spell(s.used), s.spell(s.hard), s.key, s.spell(s.all))
+		d.cite(q, "has %s at %s of %s; %s needs %s more", s.key, s.spell(s.used), s.spell(s.hard), a.w.Name, s.spell(s.all))
 		raises = append(raises, fmt.Sprintf("%s to %s", s.key, new(s.enough())))
 	}
 	d.offer(a.withRetry(change.Change{
@@ -169,12 +168,9 @@ func (a *admission) overrun(q *corev1.ResourceQuota, told *complaint) *draft {
 		})},
 	}))
 	if a.w.Kind == snapshot.KindDeployment && len(a.old) > 0 {
-		d.note("The old pods still run, and hold their share of the quota until new ones replace them.").offer(remedy.LetRollOut(a.w, a.w.Replicas-1)...)
+		d.note("The old pods still run, and hold their share of the quota until new ones replace them.")
 	}
-	if len(a.old) == 0 || len(d.Changes) == 1 {
-		d.advise("Free %s %s in namespace %s%s", first.spell(first.used+first.all-first.hard), first.key, q.Namespace, a.largestUser(q, first))
-	}
-	return d
+	return d.advise("Free %s of %s in namespace %s%s", first.spell(first.used+first.all-first.hard), first.key, q.Namespace, a.largestUser(q, first))
 }
 
 // enough returns the least limit that admits every pod.

@@ -39,7 +39,7 @@ func (k *start) sandbox(f failure) *draft {
 	if f.Plugin != "" {
 		plugin = "the agent of network plugin " + f.Plugin
 	}
-	return d.offer(k.move("Read the log of " + plugin + " on " + node + ", and restart it")...)
+	return d.offer(k.move("Check " + plugin + " on " + node + ": read the log, then restart")...)
 }
 
 // brokenAgent returns the network's pod on the node if it is not ready, or nil.
@@ -58,11 +58,12 @@ func (k *start) noAddress(f failure, node string) *draft {
 	if k.node != nil && k.s.KnowsPodsOn(k.node) {
 		d.cite(k.node, "has %s of the %d that it allows", words.Count(len(k.s.PodsOn(node)), "pod"), k.node.Allocatable["pods"])
 	}
-	d.note("The scheduler counts pods, not addresses, so it keeps sending pods there.")
+	d.say("The scheduler counts pods, not addresses, so it keeps sending pods there.")
 	advice := "Give the pod network more addresses, or free those that are leaked on " + node
 	switch {
 	case strings.Contains(f.message, "failed to assign an IP address"):
-		advice = "If the node's subnet is full, add a subnet or a secondary CIDR, or lower WARM_IP_TARGET in DaemonSet aws-node; if not, maxPods is above what the instance type can address"
+		advice = "Add a subnet or a secondary CIDR to the VPC, or have DaemonSet aws-node hold fewer spare addresses (WARM_IP_TARGET)"
+		d.note("If the node's subnet has free addresses, its instance type has run out of them instead: lower maxPods.")
 	case containsAny(f.message, "azure", "CNS"):
 		advice = "Add a node pool on a larger pod subnet, or move the cluster to Azure CNI Overlay"
 	case strings.Contains(f.message, "range set"):

@@ -64,7 +64,7 @@ func (a *admission) podSecurity() *draft {
 	}
 	d := found(rules.AdmissionDenied, certainIf(told != nil && corroborated && !a.partial()), "violates Pod Security "+string(level.Level),
 		"Namespace %s enforces Pod Security level %s, which refuses %s for: %s.", a.w.Namespace, level.Level, a.pods(), words.List(failed, 5)).
-		about(snapshot.RefOf(a.w)).quote(a.s, told.source())
+		about(snapshot.RefOf(a.w)).date(a.s, told.source())
 	if told == nil {
 		d.citeRef(snapshot.Ref{Kind: snapshot.KindNamespace, Name: a.w.Namespace}, "has %s=%s", api.EnforceLevelLabel, level.Level)
 	}

@@ -68,16 +68,26 @@ func (d *draft) citeRef(ref snapshot.Ref, format string, args ...any) *draft {
 	return d
 }
 
-// quote cites an event, if there is one.
+// quote cites an event, if there is one, with its text unless the summary has the end of it.
 func (d *draft) quote(s *snapshot.Snapshot, e *snapshot.Event) *draft {
-	if e == nil {
+	if d.date(s, e); e != nil {
+		const end = 30
+		if text := strings.TrimRight(gist(e.Message), ". "); !strings.Contains(d.Summary, text[max(0, len(text)-end):]) {
+			d.Evidence[len(d.Evidence)-1].Fact += ": " + words.Clip(text, quoteLimit)
+		}
+	}
+	return d
+}
+
+// date cites an event, if there is one, without its text.
+func (d *draft) date(s *snapshot.Snapshot, e *snapshot.Event) *draft {
+	switch {
+	case e == nil:
 		return d
+	case e.Last.IsZero():
+		return d.citeRef(e.About, "had %s", cmp.Or(e.Reason, "a warning"))
 	}
-	when := ""
-	if !e.Last.IsZero() {
-		when = " " + words.Duration(s.Age(e.Last)) + " ago"
-	}
-	return d.citeRef(e.About, "had %s%s: %s", cmp.Or(e.Reason, "a warning"), when, words.Clip(gist(e.Message), quoteLimit))
+	return d.citeRef(e.About, "had %s %s ago", cmp.Or(e.Reason, "a warning"), words.Duration(s.Age(e.Last)))
 }
 
 // about names the object that has to change.
