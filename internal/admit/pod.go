@@ -99,7 +99,9 @@ func PinnedTo(pod *snapshot.Pod) string {
 }
 
 // ClaimName returns the name of the claim that a StatefulSet's pod gets from a claim template.
-func ClaimName(template *corev1.PersistentVolumeClaim, pod string) string { return template.Name + "-" + pod }
+func ClaimName(template *corev1.PersistentVolumeClaim, pod string) string {
+	return template.Name + "-" + pod
+}
 
 func addClaims(pod *corev1.Pod, templates []corev1.PersistentVolumeClaim) {
 	for i := range templates {
