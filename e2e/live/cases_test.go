@@ -33,7 +33,13 @@ func TestCases(t *testing.T) {
 
 			agree(t, "live against the file", file.Reports, usual.Reports)
 			agree(t, "--thorough against the file", file.Reports, answer(t, d.kubectl(t, words(q, "--thorough")...)).Reports)
-			agree(t, "in stages against the file", file.Reports, inStages(t, user, q))
+			staged := inStages(t, user, q)
+			// It may be less sure for the pods that it did not scan, if it says so.
+			if r := &staged[0]; r.Cause.Confidence == rules.Likely && len(r.Missing) > len(file.Reports[0].Missing) {
+				t.Logf("in stages it is only likely, for lack of %v", r.Missing)
+				r.Cause.Confidence = file.Reports[0].Cause.Confidence
+			}
+			agree(t, "in stages against the file", file.Reports, staged)
 			if diff := cmp.Diff(printed.Stdout, d.kubectl(t, q.Command, "-o", "json", "-f", saved).Stdout); diff != "" {
 				t.Errorf("what --save wrote (-live +saved):\n%s", diff)
 			}

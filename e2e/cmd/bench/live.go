@@ -94,6 +94,18 @@ func (s *site) refresh(ctx context.Context) error {
 	return s.Put(ctx, objects...)
 }
 
+// serve keeps the cluster up and fresh, for a profiler.
+func (s *site) serve(ctx context.Context) error {
+	fmt.Printf("export KUBECONFIG=%s\n", s.Admin.Kubeconfig)
+	for ctx.Err() == nil {
+		if err := s.refresh(ctx); err != nil {
+			return err
+		}
+		time.Sleep(time.Second)
+	}
+	return ctx.Err()
+}
+
 // contest times the commands against the server itself, and then counts their traffic in a run through the proxy.
 func (b *bench) contest(ctx context.Context, s *site, runs int, commands []command) ([]row, error) {
 	refresh := func() error { return s.refresh(ctx) }
@@ -122,6 +134,9 @@ func (b *bench) live(ctx context.Context, shape bigcluster.Options) ([]row, erro
 		return nil, err
 	}
 	defer s.stop()
+	if b.serve {
+		return nil, s.serve(ctx)
+	}
 	commands := []command{{name: floor, words: []string{b.self, floorCommand}}}
 	causes := map[string][]rules.ID{}
 	for _, q := range s.made.Questions() {

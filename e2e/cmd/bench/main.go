@@ -21,6 +21,7 @@ type options struct {
 	nodes, runs   int
 	parts         []string
 	growth, stock bool
+	serve         bool
 }
 
 func main() {
@@ -45,6 +46,7 @@ func run(ctx context.Context) error {
 	flag.IntVar(&o.runs, "runs", 3, "runs of each command, of which the median counts")
 	flag.BoolVar(&o.growth, "growth", true, "also run at a tenth of the size, and compare")
 	flag.BoolVar(&o.stock, "kubectl", true, "also time kubectl get pods -A, once; at 5,000 nodes it takes minutes and gigabytes")
+	flag.BoolVar(&o.serve, "serve", false, "time nothing: print the kubeconfig of the first large cluster, and keep it up until interrupted")
 	only := flag.String("only", strings.Join(parts, ","), "the parts to run")
 	flag.Parse()
 	o.parts = strings.Split(*only, ",")
@@ -55,6 +57,9 @@ func run(ctx context.Context) error {
 	}
 	if o.runs < 1 || flag.NArg() > 0 {
 		return errors.New("-runs must be at least 1, and there are no arguments")
+	}
+	if o.serve {
+		o.parts, o.growth = slices.DeleteFunc(o.parts, func(part string) bool { return part != "live" && part != "hard" }), false
 	}
 	b, err := newBench(o)
 	if err != nil {
