@@ -3,6 +3,8 @@ package explain
 import (
 	"cmp"
 	"fmt"
+	"slices"
+	"strings"
 
 	"example.com/why-pending/internal/change"
 	"example.com/why-pending/internal/snapshot"
@@ -97,4 +99,22 @@ func unreadWorkloads(s *snapshot.Snapshot, namespace string) []rules.Missing {
 		how = "grant list on them"
 	}
 	return []rules.Missing{{What: words.List(unread, len(unread)), Why: why, How: how + ", to see a workload whose pods were never created"}}
+}
+
+// unreportedFaults tells of the kinds that a server or a file failed to give, where the answer does not already.
+// A rule says what it knows that it lacked; a fault is worth knowing of in any case.
+func unreportedFaults(a *Answer, s *snapshot.Snapshot) []rules.Missing {
+	var faults []rules.Missing
+	for _, api := range snapshot.APIs() {
+		why := s.Coverage(api.Kind).Why
+		if why == "" || why == snapshot.Forbidden || why == snapshot.NotInInput {
+			continue
+		}
+		tells := func(m rules.Missing) bool { return m.Why == why && strings.Contains(m.What, api.Resource) }
+		told := func(r rules.Report) bool { return slices.ContainsFunc(r.Missing, tells) }
+		if !slices.ContainsFunc(a.Missing, tells) && !slices.ContainsFunc(a.Reports, told) {
+			faults = append(faults, rules.Missing{What: api.FullName(), Why: why, How: "fetch them again"})
+		}
+	}
+	return faults
 }
