@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	corev1 "k8s.io/api/core/v1"
 )
 
 // Smallest returns the type to recommend for request: the smallest of types
@@ -13,18 +15,39 @@ import (
 // metal, old) only if no ordinary one will do. Among equals it prefers the one
 // most like near, which may be nil; if not, the result has near's architecture.
 func Smallest(types []*Type, c Config, request Resources, near *Type) (*Type, bool) {
-	var fitting []*Type
+	type candidate struct {
+		*Type
+		class float64
+	}
+	var candidates []candidate
 	for _, t := range types {
-		if (near == nil || t.Arch == near.Arch) && t.forSale() && t.Size(c).Holds(request) {
-			fitting = append(fitting, t)
+		if near == nil || t.Arch == near.Arch {
+			candidates = append(candidates, candidate{t, t.bulkClass()})
 		}
 	}
-	if len(fitting) == 0 {
-		return nil, false
+	// Sizing a type is slow, so the search goes from the smallest up, and ends once an ordinary one will do.
+	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(a.class, b.class) })
+	var best candidate
+	var bestOddity int
+	for _, t := range candidates {
+		if best.Type != nil && bestOddity == 0 && t.class > best.class {
+			break
+		}
+		if t.tooSmall(request) || !t.forSale() {
+			continue
+		}
+		oddity := t.oddity(near)
+		better := best.Type == nil || cmp.Or(cmp.Compare(oddity, bestOddity), cmp.Compare(t.class, best.class), byLikeness(t.Type, best.Type, near)) < 0
+		if better && t.Size(c).Holds(request) {
+			best, bestOddity = t, oddity
+		}
 	}
-	return slices.MinFunc(fitting, func(a, b *Type) int {
-		return cmp.Or(cmp.Compare(a.oddity(near), b.oddity(near)), cmp.Compare(a.bulkClass(), b.bulkClass()), byLikeness(a, b, near))
-	}), true
+	return best.Type, best.Type != nil
+}
+
+// tooSmall reports whether a type that no node runs on lacks the CPUs or the memory, before anything is reserved.
+func (t *Type) tooSmall(request Resources) bool {
+	return len(t.Nodes) == 0 && (int64(t.VCPU)*1000 < request[corev1.ResourceCPU] || int64(t.MemoryMiB)<<20 < request[corev1.ResourceMemory])
 }
 
 // Alternatives returns up to n of types that could stand in for t, nearest

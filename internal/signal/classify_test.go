@@ -92,9 +92,9 @@ func TestClassify(t *testing.T) {
 
 func TestEveryGroupNameHasAFiller(t *testing.T) {
 	for _, p := range slices.Concat(autoscalerPatterns, karpenterPatterns) {
-		for _, name := range p.re.SubexpNames() {
+		for _, name := range p.re().SubexpNames() {
 			if name != "" && fillers[name] == nil {
-				t.Errorf("%s: no filler for %q", p.re, name)
+				t.Errorf("%s: no filler for %q", p.re(), name)
 			}
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"regexp/syntax"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"example.com/why-pending/rules"
@@ -14,21 +15,28 @@ import (
 // fillers gives for its name.
 type pattern struct {
 	kind Kind
-	re   *regexp.Regexp
+	// re and literal are made on first use: a run needs few patterns, and compiling all would delay its start.
+	re func() *regexp.Regexp
 	// literal is a lower-case part of every match. Testing it first keeps nearly
 	// all of a large log away from the regular expressions.
-	literal string
+	literal func() string
 	causes  ids
 }
 
 // says builds a pattern that ignores case and lets a dot match a newline.
 func says(kind Kind, expr string, causes ...rules.ID) pattern {
 	expr = `(?is)` + expr
-	p := pattern{kind: kind, re: regexp.MustCompile(expr), causes: causes}
-	if tree, err := syntax.Parse(expr, syntax.Perl); err == nil {
-		p.literal = strings.ToLower(longestLiteral(tree))
+	return pattern{
+		kind: kind, causes: causes,
+		re: sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) }),
+		literal: sync.OnceValue(func() string {
+			tree, err := syntax.Parse(expr, syntax.Perl)
+			if err != nil {
+				panic(err) // A test compiles every pattern.
+			}
+			return strings.ToLower(longestLiteral(tree))
+		}),
 	}
-	return p
 }
 
 func longestLiteral(re *syntax.Regexp) string {
@@ -51,10 +59,10 @@ func firstFact(patterns []pattern, text string) (f Fact, at int, ok bool) {
 	lower := strings.ToLower(text)
 	for i := range patterns {
 		p := &patterns[i]
-		if !strings.Contains(lower, p.literal) {
+		if !strings.Contains(lower, p.literal()) {
 			continue
 		}
-		if m := p.re.FindStringSubmatchIndex(text); m != nil {
+		if m := p.re().FindStringSubmatchIndex(text); m != nil {
 			return p.fact(text, m), m[0], true
 		}
 	}
@@ -63,7 +71,7 @@ func firstFact(patterns []pattern, text string) (f Fact, at int, ok bool) {
 
 func (p *pattern) fact(text string, m []int) Fact {
 	f := Fact{Kind: p.kind, Causes: slices.Clone(p.causes)}
-	for i, name := range p.re.SubexpNames() {
+	for i, name := range p.re().SubexpNames() {
 		if name != "" && m[2*i] >= 0 {
 			fillers[name](&f, text[m[2*i]:m[2*i+1]])
 		}

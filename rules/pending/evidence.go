@@ -12,7 +12,8 @@ import (
 )
 
 // repellers are the kinds whose templates show, on a cluster too large to scan, which pods might repel this one.
-var repellers = []snapshot.Kind{snapshot.KindReplicaSet, snapshot.KindStatefulSet, snapshot.KindDaemonSet}
+// ReplicaSets, which are many times more, count too where they were read, as in the pod's own namespace.
+var repellers = []snapshot.Kind{snapshot.KindDeployment, snapshot.KindStatefulSet, snapshot.KindDaemonSet}
 
 // askForEvidence asks for what the filters lacked.
 func (q *inquiry) askForEvidence() {
@@ -45,7 +46,7 @@ func (q *inquiry) askForEvidence() {
 func (q *inquiry) unreadRepellers() []snapshot.PodQuery {
 	type key struct{}
 	repelling := snapshot.Memo(q.s, key{}, func(built *snapshot.Snapshot) (found []*snapshot.Workload) {
-		for _, kind := range repellers {
+		for _, kind := range append(slices.Clip(repellers), snapshot.KindReplicaSet) {
 			for _, w := range built.Workloads(kind).All() {
 				if len(w.Template.Spec.Repels) > 0 && max(w.Replicas, w.Current) > 0 {
 					found = append(found, w)

@@ -19,7 +19,8 @@ import (
 // Where one way of reading gives way to another.
 const (
 	// smallCluster is the number of nodes up to which every pod and event is read without being asked for.
-	smallCluster = 100
+	// For a named pod or workload it is tinyCluster, since the stages seldom need more than its own namespace.
+	smallCluster, tinyCluster = 100, 30
 	// fewNodes is the number of nodes up to which scale-down reads their pods and not everything.
 	fewNodes = 25
 	// fewNamespaces is the number up to which a kind is read namespace by namespace.
@@ -45,7 +46,11 @@ func (r *Reading) plan(s *snapshot.Snapshot) []scope {
 	f := newFocus(s, &r.question)
 	p := &plan{s: s, q: &r.question, focus: f, shapes: f.shapes(), namespaces: f.sortedNamespaces()}
 	r.deep = r.deep || f.unplaced
-	p.small = r.deep && !r.opts.Staged && s.KnowsAll(snapshot.KindNode) && s.Nodes.Len() <= smallCluster
+	most := smallCluster
+	if !p.q.ScaleDown && len(p.q.Subjects) > 0 {
+		most = tinyCluster
+	}
+	p.small = r.deep && !r.opts.Staged && s.KnowsAll(snapshot.KindNode) && s.Nodes.Len() <= most
 	if r.opts.Thorough || p.surveys() {
 		p.everything(r.opts.Thorough)
 	}
