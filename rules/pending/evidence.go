@@ -6,7 +6,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"example.com/why-pending/internal/finding"
-	"example.com/why-pending/internal/shell"
 	"example.com/why-pending/internal/snapshot"
 	"example.com/why-pending/rules"
 )
@@ -206,19 +205,4 @@ func (q *inquiry) qualifyAutoscalers() {
 // wholeDump reports whether the snapshot is a saved copy of a whole cluster, which would have the autoscaler's status if there were one.
 func (q *inquiry) wholeDump() bool {
 	return q.s.Coverage(snapshot.KindConfigMap).Why == snapshot.NotInInput && q.s.KnowsAll(snapshot.KindNamespace) && q.s.Namespaces.Len() > 0
-}
-
-// wholePod names the one command that settles an answer drawn from pasted text.
-func (q *inquiry) wholePod() rules.Missing {
-	m := rules.Missing{What: "the pod's whole spec", Why: "the text does not show its affinity", How: "ask the live cluster"}
-	args := []string{"why-pending"}
-	if q.pod.Name != "" && q.pod.Annotations[snapshot.PartialAnnotation] != "name" {
-		args = append(args, q.pod.Name)
-	}
-	if q.pod.Namespace == "" || len(args) == 1 {
-		m.Command = "kubectl why-pending -A"
-	} else {
-		m.Command = shell.Join(append(append([]string{"kubectl"}, args...), "-n", q.pod.Namespace)...)
-	}
-	return m
 }

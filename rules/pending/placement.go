@@ -18,8 +18,7 @@ import (
 func (q *inquiry) judgePlacement() {
 	q.askForEvidence()
 	if q.onlyMessages() {
-		q.judgeByMessages()
-		q.qualify()
+		q.judgeText()
 		return
 	}
 	fits := q.survey()

@@ -29,6 +29,10 @@ func (r *reader) pod(meta metav1.ObjectMeta, d *description) *corev1.Pod {
 			ready = ready || words[0] == "Ready" && words[1] == "True"
 		}
 	}
+	// The scheduler repeats a refusal every few minutes, so one that leaves no event is the API server's, for a gate.
+	if c := p.Status.Conditions; len(c) == 1 && c[0].Type == corev1.PodScheduled && c[0].Status == corev1.ConditionFalse && b.get("Events").value == "<none>" {
+		c[0].Reason = corev1.PodReasonSchedulingGated
+	}
 	switch p.Status.Phase {
 	case corev1.PodPending, corev1.PodRunning, corev1.PodSucceeded, corev1.PodFailed:
 	default:
