@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"crypto/sha256"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -18,6 +19,8 @@ type interner struct {
 	sets   pool[string, map[string]string]
 	owners pool[Owner, *Owner]
 	specs  pool[[sha256.Size]byte, *Spec]
+	lists  pool[string, corev1.ResourceList]
+	sums   pool[string, Resources]
 }
 
 type pool[K comparable, V any] struct {
@@ -89,5 +92,43 @@ func (in *interner) spec(spec *corev1.PodSpec) *Spec {
 	if err != nil {
 		return newSpec(slim)
 	}
-	return in.specs.get(sha256.Sum256(encoded), func() *Spec { return newSpec(slim) })
+	return in.specs.get(sha256.Sum256(encoded), func() *Spec {
+		for _, containers := range [...][]corev1.Container{slim.InitContainers, slim.Containers} {
+			for i := range containers {
+				r := &containers[i].Resources
+				r.Requests, r.Limits = in.list(r.Requests), in.list(r.Limits)
+			}
+		}
+		slim.NodeSelector = in.labels(slim.NodeSelector)
+		s := newSpec(slim)
+		s.Requests = in.sum(s.Requests)
+		return s
+	})
+}
+
+// list shares a list of resources. Even the smallest takes 600 bytes, and a cluster has few that differ.
+func (in *interner) list(list corev1.ResourceList) corev1.ResourceList {
+	if in == nil || len(list) == 0 {
+		return list
+	}
+	var id []byte
+	for _, name := range slices.Sorted(maps.Keys(list)) {
+		id = fmt.Appendf(id, "%q%s", name, new(list[name]))
+	}
+	return in.lists.get(string(id), func() corev1.ResourceList { return list })
+}
+
+func (in *interner) sum(r Resources) Resources {
+	if in == nil {
+		return r
+	}
+	return in.sums.get(fmt.Sprint(map[corev1.ResourceName]int64(r)), func() Resources { return r })
+}
+
+// selector shares the labels that a workload selects.
+func (in *interner) selector(s *metav1.LabelSelector) *metav1.LabelSelector {
+	if s != nil && len(s.MatchLabels) > 0 {
+		s.MatchLabels = in.labels(s.MatchLabels)
+	}
+	return s
 }

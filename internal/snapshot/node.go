@@ -29,7 +29,7 @@ func (in *interner) node(n *corev1.Node) *Node {
 	}
 	out.Spec = corev1.NodeSpec{ProviderID: n.Spec.ProviderID, Unschedulable: n.Spec.Unschedulable, Taints: n.Spec.Taints}
 	out.Status = corev1.NodeStatus{
-		Allocatable: n.Status.Allocatable, Capacity: n.Status.Capacity, DeclaredFeatures: n.Status.DeclaredFeatures,
+		Allocatable: in.list(n.Status.Allocatable), Capacity: in.list(n.Status.Capacity), DeclaredFeatures: n.Status.DeclaredFeatures,
 		NodeInfo: corev1.NodeSystemInfo{KubeletVersion: in.text(n.Status.NodeInfo.KubeletVersion)},
 	}
 	for _, c := range n.Status.Conditions {

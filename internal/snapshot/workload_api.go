@@ -20,7 +20,7 @@ func condition[T ~string](conditionType T, status corev1.ConditionStatus, reason
 
 func (in *interner) deployment(d *appsv1.Deployment) *Workload {
 	w := &Workload{
-		Meta: in.meta(&d.ObjectMeta), Kind: KindDeployment, Selector: d.Spec.Selector, Template: in.template(&d.Spec.Template),
+		Meta: in.meta(&d.ObjectMeta), Kind: KindDeployment, Selector: in.selector(d.Spec.Selector), Template: in.template(&d.Spec.Template),
 		Replicas: orOne(d.Spec.Replicas), Current: int(d.Status.Replicas), Ready: int(d.Status.ReadyReplicas),
 		Paused: d.Spec.Paused, Rollout: d.Spec.Strategy,
 	}
@@ -34,7 +34,7 @@ func (in *interner) deployment(d *appsv1.Deployment) *Workload {
 
 func (in *interner) replicaSet(rs *appsv1.ReplicaSet) *Workload {
 	w := &Workload{
-		Meta: in.meta(&rs.ObjectMeta), Kind: KindReplicaSet, Selector: rs.Spec.Selector, Template: in.template(&rs.Spec.Template),
+		Meta: in.meta(&rs.ObjectMeta), Kind: KindReplicaSet, Selector: in.selector(rs.Spec.Selector), Template: in.template(&rs.Spec.Template),
 		Replicas: orOne(rs.Spec.Replicas), Current: int(rs.Status.Replicas), Ready: int(rs.Status.ReadyReplicas),
 	}
 	for _, c := range rs.Status.Conditions {

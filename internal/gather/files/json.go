@@ -22,7 +22,8 @@ func (s *scanner) json() error {
 		return s.end(l, []byte("{}"), start)
 	}
 	start := s.line
-	shell := splitter{findItems: true}
+	shell := splitter{findItems: true, text: s.object[:0]}
+	defer func() { s.object = shell.text }()
 	var l *list
 	for {
 		atItems, err := shell.read(s)
@@ -97,13 +98,14 @@ func (s *scanner) jsonItems(l *list, bare bool) error {
 			return badJSON(s.line, c)
 		}
 		wantComma = true
-		line, element := s.line, splitter{}
+		line, element := s.line, splitter{text: s.element[:0]}
 		if _, err := element.read(s); err != nil {
 			if sniff(element.text).isObject() {
 				l.items++
 			}
 			return err
 		}
+		s.element = element.text
 		switch h := sniff(element.text); {
 		case c != '{':
 		case bare && !h.hasMetadata:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"runtime"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 )
@@ -29,11 +30,13 @@ type queue struct {
 
 	filling batch
 	running []*batch
+	// spare is the text of a batch that is finished.
+	spare []byte
 }
 
 type batch struct {
 	jobs  []job
-	bytes int
+	text  []byte
 	done  chan struct{}
 }
 
@@ -44,13 +47,22 @@ type job struct {
 	err     error
 }
 
+const batchBytes = 256 << 10
+
+// add copies the piece's text, so the caller may use its buffer again.
 func (q *queue) add(p piece, l *list) {
+	if q.filling.text == nil {
+		q.filling.text, q.spare = q.spare[:0], nil
+	}
+	start := len(q.filling.text)
+	q.filling.text = append(q.filling.text, p.Text...)
+	p.Text = slices.Clip(q.filling.text[start:])
 	j := job{piece: p, list: l, decoder: decoder{options: q.options}}
 	if l != nil {
 		j.decoder.fallback = l.itemType
 	}
 	q.filling.jobs = append(q.filling.jobs, j)
-	if q.filling.bytes += len(p.Text); q.filling.bytes > 256<<10 {
+	if len(q.filling.text) > batchBytes {
 		q.launch()
 	}
 	if len(q.running) > 2*min(runtime.GOMAXPROCS(0), 8) {
@@ -87,6 +99,7 @@ func (q *queue) finishOldest() {
 		}
 		q.fail(j.err)
 	}
+	q.spare = b.text
 }
 
 // drain waits for every piece so far.

@@ -29,7 +29,8 @@ type scanner struct {
 	inBlock, afterColon bool
 	// unended is set once a last line without a line feed was read.
 	unended bool
-	scratch []byte
+	// scratch, object and element are buffers that are used again: for a long line, an outermost value and an item.
+	scratch, object, element []byte
 	// stray is about the first line that is neither part of an object nor what a tool prints beside them.
 	stray error
 }

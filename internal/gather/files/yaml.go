@@ -101,7 +101,7 @@ func (s *scanner) yamlLine(d *yamlDoc, line []byte, number int) error {
 			d.inItems, d.dash = startsItem, at
 		}
 		if startsItem && d.item.Text == nil {
-			d.item = piece{Text: make([]byte, 0, 2048), Line: number, YAML: true}
+			d.item = piece{Text: slices.Grow(s.element[:0], 1), Line: number, YAML: true}
 		}
 	}
 	if d.item.Text != nil {
@@ -145,7 +145,7 @@ func (s *scanner) endItem(d *yamlDoc, another bool) error {
 		return nil
 	}
 	item := d.item
-	d.item = piece{}
+	d.item, s.element = piece{}, item.Text
 	hasKind, hasMetadata := itemHas(item.Text, "kind"), itemHas(item.Text, "metadata")
 	if len(d.keys) == 0 && !hasKind && !hasMetadata {
 		return s.text.lines(item.Text)

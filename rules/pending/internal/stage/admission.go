@@ -241,6 +241,11 @@ func (a *admission) opaque() *draft {
 	case signal.RefusedWebhookDown:
 		d = a.webhookDown(c)
 	default:
+		if c.Detail == "" { // kubectl describe prints a Deployment's conditions without their messages
+			return found(rules.QuotaExceeded, rules.Likely, "refused by the API server", "The API server refuses %s, and the input does not say why. "+
+				"Most likely a ResourceQuota is used up. Otherwise it is admission-denied: a LimitRange, Pod Security or a webhook.", a.pods()).
+				advise("Read the FailedCreate event of the newest ReplicaSet of %s", title(a.w))
+		}
 		d = found(rules.AdmissionDenied, rules.Likely, "refused by the API server", "The API server refuses %s: %s.", a.pods(), clause(c.Detail))
 		if strings.Contains(c.Detail, "being terminated") {
 			d.advise("Wait until namespace %s is deleted and create it again, or deploy to another", a.w.Namespace)
