@@ -41,6 +41,8 @@ type Options struct {
 
 	// At is "now" for a saved cluster. The default is when it was saved, else its newest timestamp.
 	At time.Time
+	// Namespace is that of the saved manifests and pasted text that name none. The default is "default".
+	Namespace string
 
 	// Thorough reads every pod of a live cluster, even where the answer seems settled.
 	Thorough bool
@@ -95,7 +97,7 @@ func Open(ctx context.Context, inputs []Input, opts Options) (*Cluster, error) {
 	for _, in := range inputs {
 		sources = append(sources, files.Input(in))
 	}
-	saved, err := files.Read(ctx, sources, opts.At)
+	saved, err := files.ReadIn(ctx, opts.Namespace, sources, opts.At)
 	if err != nil {
 		return nil, err
 	}

@@ -59,11 +59,23 @@ func (c *Cluster) find(s *snapshot.Snapshot, refs []snapshot.Ref) ([]snapshot.Ob
 			}
 		}
 		if !ok {
+			obj, ok = unnamed(s, ref)
+		}
+		if !ok {
 			return nil, notFound(ref, c.absence(s, ref), nearMisses(s, ref))
 		}
 		found = append(found, obj)
 	}
 	return found, nil
+}
+
+// unnamed returns the pod or node that pasted text tells of without a name. It is the one that is asked about.
+func unnamed(s *snapshot.Snapshot, ref snapshot.Ref) (snapshot.Object, bool) {
+	ref.Name = map[snapshot.Kind]string{snapshot.KindPod: snapshot.UnnamedPod, snapshot.KindNode: snapshot.UnnamedNode}[ref.Kind]
+	if same := namesakes(s, ref); len(same) == 1 {
+		return same[0], true
+	}
+	return nil, false
 }
 
 func notFound(ref snapshot.Ref, how string, near []snapshot.Object) *NotFoundError {

@@ -56,6 +56,9 @@ func nothingPending(s *snapshot.Snapshot, q Question) string {
 	if q.Selector != "" {
 		line = "Nothing that matches " + q.Selector + " is pending"
 	}
+	if s.Coverage(snapshot.KindPod).Why == snapshot.NotInInput && !s.KnowsIn(snapshot.KindPod, q.Namespace) {
+		return line + " among the input's pods." + pendingElsewhere(s, q.Namespace)
+	}
 	if q.Namespace == "" {
 		return line + " in any namespace."
 	}
@@ -72,7 +75,7 @@ func nothingPending(s *snapshot.Snapshot, q Question) string {
 func pendingElsewhere(s *snapshot.Snapshot, namespace string) string {
 	n := 0
 	for p := range s.Pods() {
-		if p.Pending() && p.Namespace != namespace {
+		if p.Pending() && namespace != "" && p.Namespace != namespace {
 			n++
 		}
 	}

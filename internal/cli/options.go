@@ -52,7 +52,7 @@ func (f *flags) ToOptions(args []string) (*options, error) {
 		style: styleFor(render.Format(f.output), f.Out),
 		evidence: explain.Options{
 			AutoscalerLogs: f.inputs(f.logs), Pools: f.inputs(f.pools), Catalogs: f.inputs(f.catalogs),
-			KubectlFlags: f.connection(), Thorough: f.thorough,
+			KubectlFlags: f.connection(), Thorough: f.thorough, Namespace: *f.config.Namespace,
 		},
 		question: explain.Question{
 			About: f.about, Names: args, Namespace: *f.config.Namespace, Selector: f.selector,

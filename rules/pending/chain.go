@@ -90,6 +90,8 @@ func (q *inquiry) chainOfCause(created rules.Step, result string) []rules.Step {
 	cause := &q.findings[0]
 	stage := stageOf(cause.ID)
 	switch {
+	case stage == atScheduler && q.byMessages && result != rules.StepWaiting && autoscalerEvent(q.s, q.pod) != nil:
+		return []rules.Step{created, step(stage, rules.StepBlocked, "no node fits"), step(atAutoscaler, result, "adds no node: "+brief(cause))}
 	case stage == atScheduler && q.byMessages:
 		return []rules.Step{created, step(stage, result, brief(cause)), step(atAutoscaler, rules.StepUnknown, "not seen")}
 	case stage == atScheduler:

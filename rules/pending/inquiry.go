@@ -78,6 +78,7 @@ func (q *inquiry) run() {
 	if len(q.findings) == 0 {
 		q.findings = []finding.Finding{unknown("Nothing that was read says why it waits.")}
 	}
+	q.pointPastText()
 	q.chain = q.buildChain()
 	q.views, q.routes, q.check = nil, nil, nil
 }

@@ -18,7 +18,11 @@ type hint struct {
 	// said is a sentence.
 	said   string
 	causes []rules.ID
+	// taint is the one that it names, if any.
+	taint string
 }
+
+func leaves(said string, causes ...rules.ID) hint { return hint{said: said, causes: causes} }
 
 // A remark is a message of any program but the scheduler.
 type remark struct {
@@ -44,28 +48,33 @@ func (r *remark) launchFailure() bool {
 }
 
 // hints returns what points at a cause, the weightiest first. An autoscaler outranks the scheduler, since it speaks of a new node.
-func (q *inquiry) hints() (hints []hint, evidence []rules.Evidence) {
-	cite := func(program signal.Program, text string) {
-		evidence = append(evidence, rules.Evidence{Source: string(program), Fact: "says: " + words.Clip(text, 200)})
-	}
-	own := q.remarksOn(snapshot.RefOf(q.pod))
-	remarks := q.weigh(own)
-	for _, r := range remarks {
-		cite(r.Program, r.text)
-		hints = append(hints, q.readRemark(r, own)...)
-	}
-	if len(remarks) == 0 && len(own) > 0 {
-		cite(own[0].Program, own[0].text)
-	}
+func (q *inquiry) hints() ([]hint, []rules.Evidence) {
+	hints, evidence := q.heard()
 	if q.refusal == nil {
 		return append(hints, q.readSilence(len(evidence) > 0)...), evidence
 	}
-	tally, _, _ := strings.Cut(q.refusal.text, " preemption:")
-	cite(signal.Scheduler, strings.TrimSuffix(tally, " no new claims to deallocate,"))
 	if len(hints) == 0 {
-		hints = q.readRefusal(len(own) == 0)
+		hints = q.readRefusal(len(evidence) == 0)
+	}
+	tally, _, _ := strings.Cut(q.refusal.text, " preemption:")
+	return hints, append(evidence, saying(signal.Scheduler, strings.TrimSuffix(tally, " no new claims to deallocate,")))
+}
+
+// heard returns the hints of every program but the scheduler.
+func (q *inquiry) heard() (hints []hint, evidence []rules.Evidence) {
+	own := q.remarksOn(snapshot.RefOf(q.pod))
+	remarks := q.weigh(own)
+	for _, r := range remarks {
+		hints, evidence = append(hints, q.readRemark(r, own)...), append(evidence, saying(r.Program, r.text))
+	}
+	if len(remarks) == 0 && len(own) > 0 {
+		evidence = append(evidence, saying(own[0].Program, own[0].text))
 	}
 	return hints, evidence
+}
+
+func saying(program signal.Program, text string) rules.Evidence {
+	return rules.Evidence{Source: string(program), Fact: "says: " + words.Clip(text, 200)}
 }
 
 // remarksOn returns the events about an object, the latest first.
@@ -107,7 +116,7 @@ func (q *inquiry) weigh(own []*remark) []*remark {
 	silent := func(r *remark) bool { return len(r.open()) == 0 || r.Fact.Kind == signal.NodeUnremovable }
 	told := slices.DeleteFunc(slices.Clone(own), silent)
 	var around []*remark
-	if q.onlyMessages() {
+	if q.onlyMessages() || q.thin() {
 		around = slices.DeleteFunc(q.remarksAround(own), silent)
 	}
 	if len(told) == 0 {
@@ -143,7 +152,7 @@ const overdue = 15 * time.Minute
 
 func (q *inquiry) readRemark(r *remark, own []*remark) []hint {
 	open := r.open()
-	plain := hint{r.says(`"` + words.Clip(strings.TrimSuffix(r.text, "."), 90) + `"`), open}
+	plain := leaves(r.says(`"`+words.Clip(strings.TrimSuffix(r.text, "."), 90)+`"`), open...)
 	if c := r.Fact.Cloud; c != nil {
 		plain.said = r.says(`"` + words.Clip(c.Gist, 120) + `"`)
 	}
@@ -156,12 +165,12 @@ func (q *inquiry) readRemark(r *remark, own []*remark) []hint {
 	refused := []rules.ID{rules.SKUNotAvailable, rules.CloudQuotaExceeded}
 	switch {
 	case r.Fact.Kind == signal.PodNominated && len(claims) > 2:
-		return []hint{{"Karpenter has made " + words.Count(len(claims), "NodeClaim") + " for it in turn.", append(refused, rules.NodeNotJoining)}, {plain.said, []rules.ID{rules.LaunchLoop}}}
+		return []hint{leaves("Karpenter has made "+words.Count(len(claims), "NodeClaim")+" for it in turn.", append(refused, rules.NodeNotJoining)...), leaves(plain.said, rules.LaunchLoop)}
 	case open[0] == rules.ScaleUpInProgress && !r.first.IsZero() && q.s.Age(r.first) > overdue:
-		return []hint{{"A node was asked for " + words.Duration(q.s.Age(r.first)) + " ago, and has not come.", []rules.ID{rules.NodeNotJoining, rules.LaunchFailed, rules.SKUNotAvailable}}}
+		return []hint{leaves("A node was asked for "+words.Duration(q.s.Age(r.first))+" ago, and has not come.", rules.NodeNotJoining, rules.LaunchFailed, rules.SKUNotAvailable)}
 	case r.Fact.Kind == signal.PodUnschedulable && len(claims) > 0 && open[0] == rules.NodeSelectorMismatch:
 		// A NodePool that has no offering left drops out, and only the other pools' objections are given.
-		return []hint{{"Karpenter had a NodePool for it, and now has none.", append(refused, rules.NodePoolLimitReached)}, plain}
+		return []hint{leaves("Karpenter had a NodePool for it, and now has none.", append(refused, rules.NodePoolLimitReached)...), plain}
 	case len(r.Fact.Reasons) > 0:
 		return q.readReasons(r.Fact.Reasons, open, 1, r.says)
 	}
@@ -181,9 +190,8 @@ func (q *inquiry) readRefusal(unheeded bool) []hint {
 	says := func(quoted string) string { return "The scheduler says " + quoted + "." }
 	open := slices.DeleteFunc(q.refusal.Causes(), func(id rules.ID) bool { return id == rules.Unknown })
 	hints := q.readReasons(q.refusal.All(), open, systemNodes, says)
-	const defaultCutoff = -10
-	if len(hints) > 0 && hints[0].causes[0] == rules.InsufficientResources && unheeded && q.pod.Priority() < defaultCutoff && q.onlyMessages() {
-		return append([]hint{{"No node has room, its priority is under -10, and no autoscaler has answered.", []rules.ID{rules.PriorityBelowCutoff}}}, hints...)
+	if len(hints) > 0 && hints[0].causes[0] == rules.InsufficientResources && unheeded && q.expendable() {
+		return append([]hint{leaves("No node has room, its priority is under -10, and no autoscaler has answered.", rules.PriorityBelowCutoff)}, hints...)
 	}
 	return hints
 }
@@ -205,14 +213,14 @@ func (q *inquiry) readReasons(reasons []signal.Reason, open []rules.ID, system i
 		if i < 0 {
 			i = slices.IndexFunc(reasons, func(r signal.Reason) bool { return r.Kind == signal.ReasonInsufficient })
 		}
-		said := "The message gives no reason by node."
+		h := leaves("The message gives no reason by node.", id)
 		if i >= 0 {
-			said = says(quote(reasons[i]))
+			h.said, h.taint = says(quote(reasons[i])), reasons[i].Taint.String()
 		}
-		if last := len(hints) - 1; last >= 0 && hints[last].said == said {
+		if last := len(hints) - 1; last >= 0 && hints[last].said == h.said {
 			hints[last].causes = append(hints[last].causes, id)
 		} else {
-			hints = append(hints, hint{said, []rules.ID{id}})
+			hints = append(hints, h)
 		}
 	}
 	return hints
@@ -248,11 +256,11 @@ func (q *inquiry) readSilence(spokenOf bool) []hint {
 	claims := slices.ContainsFunc(q.pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil || v.Ephemeral != nil })
 	switch {
 	case c != nil && c.Reason == corev1.PodReasonSchedulingGated:
-		return []hint{{"It is not scheduled, and the scheduler has written no event.", []rules.ID{rules.SchedulingGated, rules.SchedulerAbsent}}}
+		return []hint{leaves("It is not scheduled, and the scheduler has written no event.", rules.SchedulingGated, rules.SchedulerAbsent)}
 	case c != nil:
 		return nil
 	case claims:
-		return []hint{{"No scheduler has given a verdict on it, and it has a volume claim.", []rules.ID{rules.PVCUnbound, rules.SchedulerAbsent}}}
+		return []hint{leaves("No scheduler has given a verdict on it, and it has a volume claim.", rules.PVCUnbound, rules.SchedulerAbsent)}
 	}
-	return []hint{{"No scheduler has given a verdict on it.", []rules.ID{rules.SchedulerAbsent, rules.ResourceClaim}}}
+	return []hint{leaves("No scheduler has given a verdict on it.", rules.SchedulerAbsent, rules.ResourceClaim)}
 }

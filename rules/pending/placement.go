@@ -33,6 +33,7 @@ func (q *inquiry) judgePlacement() {
 		q.findRoutes()
 		q.judgeRoutes()
 	}
+	q.weighText()
 	q.qualify()
 	q.addMessage()
 }

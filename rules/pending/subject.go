@@ -50,6 +50,9 @@ func stalled(s *snapshot.Snapshot, w *snapshot.Workload) bool {
 	if w.Terminating() || w.Kind == snapshot.KindReplicaSet && s.Controller(&w.Meta) != nil {
 		return false // a Deployment answers for its ReplicaSets
 	}
+	if w.Annotations[snapshot.PartialAnnotation] == snapshot.Described && w.Job == nil && w.Ready < w.Replicas && !slices.ContainsFunc(s.PodsOf(w), waits) {
+		return true // whoever pastes its description asks about it
+	}
 	if newest := s.Newest(w); newest.Current >= newest.Replicas && snapshot.FindCondition(w.Conditions, "ReplicaFailure") == nil {
 		return false
 	}

@@ -22,7 +22,7 @@ func (q *inquiry) preempting() bool {
 	if name == "" || node == nil && q.s.KnowsAll(snapshot.KindNode) {
 		return false
 	}
-	if node == nil || !q.s.KnowsPodsOn(node) {
+	if node == nil || !q.s.KnowsPodsOn(node) || slices.ContainsFunc(q.s.PodsOn(name), (*snapshot.Pod).Partial) {
 		q.doubt(finding.Unread(q.s, snapshot.KindPod, ""))
 		q.findings = []finding.Finding{likely(rules.Preempting, finding.Wait, fmt.Sprintf("The scheduler has nominated node %s for it, and is evicting pods of lower priority there.", name))}
 		return true

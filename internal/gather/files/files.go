@@ -45,13 +45,18 @@ func (s *Saved) Snapshot() *snapshot.Snapshot { return s.Builder.Build(s.Context
 // A file that is named must be whole and hold something that we read. One that is found in a folder or archive need not.
 // Read returns as soon as ctx is done, even if a stream is blocked.
 func Read(ctx context.Context, inputs []Input, now time.Time) (*Saved, error) {
+	return ReadIn(ctx, "", inputs, now)
+}
+
+// ReadIn is Read with a namespace, in place of "default", for the manifests and pasted text that name none.
+func ReadIn(ctx context.Context, namespace string, inputs []Input, now time.Time) (*Saved, error) {
 	type result struct {
 		saved *Saved
 		err   error
 	}
 	done := make(chan result, 1)
 	go func() {
-		saved, err := read(ctx, inputs, now)
+		saved, err := read(ctx, namespace, inputs, now)
 		done <- result{saved, err}
 	}()
 	select {
@@ -62,8 +67,9 @@ func Read(ctx context.Context, inputs []Input, now time.Time) (*Saved, error) {
 	}
 }
 
-func read(ctx context.Context, inputs []Input, now time.Time) (*Saved, error) {
+func read(ctx context.Context, namespace string, inputs []Input, now time.Time) (*Saved, error) {
 	r := &reading{Saved: Saved{Builder: &snapshot.Builder{}}, census: newCensus(), otherKinds: map[string]bool{}}
+	r.namespace = cmp.Or(namespace, metav1.NamespaceDefault)
 	var names []string
 	for _, in := range inputs {
 		r.loose = r.census.newGroup(nil)
@@ -85,6 +91,8 @@ func read(ctx context.Context, inputs []Input, now time.Time) (*Saved, error) {
 type reading struct {
 	Saved
 	census *census
+	// namespace is that of the objects that name none.
+	namespace string
 	// loose is the group of the present input's objects that are in no list.
 	loose *group
 	// otherKinds are those that a snapshot does not hold.
@@ -188,7 +196,7 @@ func (r *reading) take(src source, d decoded, l *list) {
 	}
 	obj := d.object
 	if d.api.Namespaced && obj.GetNamespace() == "" && d.api.Kind != snapshot.KindEvent {
-		obj.SetNamespace(metav1.NamespaceDefault)
+		obj.SetNamespace(r.namespace)
 	}
 	if src.found() && !fromCluster(obj) && d.api.Kind != snapshot.KindNamespace {
 		r.foundManifests = append(r.foundManifests, foundManifest{obj, l})
@@ -278,7 +286,7 @@ func (r *reading) finish(at time.Time) error {
 	r.Context.Now = cmp.Or(known, newest, time.Now().Truncate(time.Second)).UTC()
 	// Events and logs that came without their pods or nodes stand for them, as pasted ones do.
 	if !r.pasted.Empty() || len(r.headers) == 0 && (r.Builder.Count(snapshot.KindPod) == 0 || r.Builder.Count(snapshot.KindNode) == 0) {
-		r.pasted.AddTo(r.Builder, r.Context)
+		r.pasted.AddTo(r.Builder, r.Context, r.namespace)
 	}
 	if r.unlisted > 0 {
 		r.Warnings = append(r.Warnings, "and "+words.Count(r.unlisted, "more warning"))

@@ -86,7 +86,7 @@ func FuzzRead(f *testing.F) {
 	now := time.Date(2026, 6, 1, 12, 0, 0, 0, time.UTC)
 	f.Fuzz(func(t *testing.T, text string) {
 		_, _ = Manifests(Input{Reader: strings.NewReader(text)}, "default")
-		saved, err := read(t.Context(), []Input{{Name: "input", Reader: strings.NewReader(text)}}, now)
+		saved, err := read(t.Context(), "", []Input{{Name: "input", Reader: strings.NewReader(text)}}, now)
 		if err != nil {
 			if !strings.HasPrefix(err.Error(), "input: ") {
 				t.Fatalf("the error does not name the input: %v", err)
@@ -97,7 +97,7 @@ func FuzzRead(f *testing.F) {
 		if err := write(&file, saved.Snapshot(), Question{}); err != nil {
 			t.Fatal(err)
 		}
-		if _, err := read(t.Context(), []Input{{Name: "saved", Reader: bytes.NewReader(file.Bytes())}}, now); err != nil {
+		if _, err := read(t.Context(), "", []Input{{Name: "saved", Reader: bytes.NewReader(file.Bytes())}}, now); err != nil {
 			t.Fatalf("%v in\n%s", err, &file)
 		}
 	})

@@ -35,9 +35,9 @@ type queue struct {
 }
 
 type batch struct {
-	jobs  []job
-	text  []byte
-	done  chan struct{}
+	jobs []job
+	text []byte
+	done chan struct{}
 }
 
 type job struct {

@@ -17,6 +17,8 @@ import (
 type adder struct {
 	*Paste
 	builder *snapshot.Builder
+	// namespace is that of the objects for which the text gives none.
+	namespace string
 	// whole holds those objects. They outrank their descriptions.
 	whole *snapshot.Snapshot
 	// rebuilt holds the others, which go to the builder once their events have completed them.
@@ -32,14 +34,23 @@ type adder struct {
 //
 // If b then has no Pending pod, or no node, it also adds those that events and logs tell of, so that there is something to ask about.
 // A message that names no object is about the only one that it can be about, or else about an unnamed one.
-func (p *Paste) AddTo(b *snapshot.Builder, ctx snapshot.Context) {
-	a := &adder{Paste: p, builder: b, whole: b.Build(ctx), rebuilt: map[snapshot.Ref]metav1.Object{}, settled: map[snapshot.Kind]snapshot.Ref{}}
+// What has no namespace anywhere in the input gets the one given.
+func (p *Paste) AddTo(b *snapshot.Builder, ctx snapshot.Context, namespace string) {
+	a := &adder{
+		Paste: p, builder: b, namespace: namespace, whole: b.Build(ctx),
+		rebuilt: map[snapshot.Ref]metav1.Object{}, settled: map[snapshot.Kind]snapshot.Ref{},
+	}
 	a.addDescribed()
 	a.addEvents()
 	s := b.Build(ctx)
 	a.inferPods(s)
 	a.inferNodes(s)
+	// Beside a pod that is to be tested, a node of which little but the name is known would pass for one with no labels and no room.
+	tested := len(a.known(snapshot.KindPod, func(obj metav1.Object) bool { return isWaiting(obj) && isWhole(obj) })) > 0
 	for _, ref := range a.order {
+		if tested && ref.Kind == snapshot.KindNode && !isWhole(a.rebuilt[ref]) {
+			continue
+		}
 		if pod, ok := a.rebuilt[ref].(*corev1.Pod); ok {
 			complete(pod, s.EventsOn(ref, ""))
 		}
@@ -162,7 +173,7 @@ func (a *adder) qualify(ref snapshot.Ref) snapshot.Ref {
 			}
 		}
 	}
-	ref.Namespace = cmp.Or(a.namespaces[ref], metav1.NamespaceDefault)
+	ref.Namespace = cmp.Or(a.namespaces[ref], a.namespace)
 	return ref
 }
 

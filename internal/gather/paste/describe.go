@@ -57,6 +57,7 @@ func (r *reader) rebuild(about snapshot.Ref, d *description) (described, bool) {
 		out.object = r.pod(meta, d)
 	case snapshot.KindNode:
 		out = r.node(meta, b)
+		out.endedFor = drainingFor(b, d.events)
 	case snapshot.KindVolumeClaim:
 		out.object = claim(meta, b)
 	case snapshot.KindVolume:
@@ -89,7 +90,7 @@ func metaOf(about snapshot.Ref, b block) metav1.ObjectMeta {
 		meta.Annotations[key] = cmp.Or(meta.Annotations[key], value)
 	}
 	if kind, name, ok := strings.Cut(b.value("Controlled By"), "/"); ok {
-		meta.OwnerReferences = []metav1.OwnerReference{{APIVersion: ownerVersions[kind], Kind: kind, Name: name, Controller: new(true)}}
+		meta.OwnerReferences = controlledBy(kind, name)
 	}
 	return meta
 }

@@ -123,6 +123,8 @@ func showWaiting(events []*snapshot.Event) bool {
 			}
 		case "Scheduled":
 			waiting = false
+		case "Pulling":
+			waiting = true
 		case reasonRefused, "NotTriggerScaleUp", "TriggeredScaleUp", "FailedScaleUp", "Nominated":
 			waiting = waiting || nodeOf(events) == ""
 		default:

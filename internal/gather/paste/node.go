@@ -2,6 +2,7 @@ package paste
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -56,6 +57,18 @@ func (r *reader) node(meta metav1.ObjectMeta, b block) described {
 	return described{object: n, residents: pods, allResidents: table.key != "" && len(pods) == int(number(strings.TrimPrefix(table.value, "(")))}
 }
 
+// drainingFor returns how long Karpenter has been draining a node, or nil. describe does not print that a node is being deleted.
+func drainingFor(b block, events []event) *time.Duration {
+	tainted := slices.ContainsFunc(b.get("Taints").items(), func(taint string) bool { return strings.HasPrefix(taint, "karpenter.sh/disrupt") })
+	var longest *time.Duration
+	for _, e := range events {
+		if tainted && e.reason == "FailedDraining" && (longest == nil || e.first > *longest) {
+			longest = &e.first
+		}
+	}
+	return longest
+}
+
 // residents reads the table of pods. It gives only CPU and memory by pod, so the totals of the other resources
 // are put on one pod, which keeps the node's room right.
 func residents(table, totals block) []resident {
@@ -86,6 +99,9 @@ func residents(table, totals block) []resident {
 
 func (r resident) pod(node string, now time.Time) *corev1.Pod {
 	p := &corev1.Pod{ObjectMeta: partialMeta(snapshot.Ref{Namespace: r.namespace, Name: r.name}, snapshot.Named)}
+	if kind, name := r.controller(node); kind != "" {
+		p.OwnerReferences = controlledBy(string(kind), name)
+	}
 	if r.age > 0 {
 		p.CreationTimestamp = metav1.NewTime(now.Add(-r.age))
 	}

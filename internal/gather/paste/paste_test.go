@@ -205,3 +205,34 @@ func TestANodesRoomIsKnownOnlyFromItsWholeTable(t *testing.T) {
 		}
 	}
 }
+
+func TestAListedPodsControllerFollowsFromItsName(t *testing.T) {
+	for row, want := range map[string]snapshot.Kind{
+		"kube-system kube-proxy-wgs56 100m":            snapshot.KindDaemonSet,
+		"kube-system kube-proxy-n1 100m":               snapshot.KindNode,
+		"logging vector-x2k4q 100m":                    snapshot.KindDaemonSet,
+		"ml train-x2k4q 2":                             snapshot.KindJob,
+		"etl export-29481234-fhtqq 100m":               snapshot.KindJob,
+		"shop cart-8676b5665b-djnq4 100m":              snapshot.KindReplicaSet,
+		"shop " + strings.Repeat("a", 58) + "djnq4 1m": snapshot.KindReplicaSet,
+		"db shard-12 100m":                             snapshot.KindStatefulSet,
+		"default debug-shell 0":                        "",
+	} {
+		s := read(t, "Name: n1\nRoles: <none>\nNon-terminated Pods: (1 in total)\n  "+row+" (1%)  0 (0%)  0 (0%)  0 (0%)  9d\n")
+		var got snapshot.Kind
+		if owner := s.PodsOn("n1")[0].Owner; owner != nil {
+			got = owner.Kind
+		}
+		if got != want {
+			t.Errorf("%s: controlled by %q, want %q", row, got, want)
+		}
+	}
+}
+
+func TestADrainShowsThatANodeIsBeingDeleted(t *testing.T) {
+	s := read(t, "Name: n1\nRoles: <none>\nTaints: karpenter.sh/disrupted:NoSchedule\nEvents:\n"+
+		"  Warning  FailedDraining  1m (x90 over 3h)  karpenter  Failed to drain node, 1 pods are waiting to be evicted\n")
+	if at := s.Node("n1").DeletionTimestamp; at == nil || s.Age(at.Time) != 3*time.Hour {
+		t.Errorf("deleted at %v, want 3 hours ago", at)
+	}
+}
