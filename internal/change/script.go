@@ -98,6 +98,12 @@ func (s *Script) addEdit(conn Connection, e Edit) (command, undo string, err err
 			conn.Kubectl(ref.Namespace, "replace", "--force", "-f", "-"),
 		}, " | "), "", nil
 	}
+	if ops := requirementPatch(e.Before, e.After); ops != "" {
+		jsonPatch := func(ops string) string {
+			return conn.Kubectl("", "patch", resource, ref.Name, "--type=json", "-p", ops)
+		}
+		return jsonPatch(ops), jsonPatch(requirementPatch(e.After, e.Before)), nil
+	}
 	patch := func(doc document) string {
 		args := []string{"patch", resource, ref.Name}
 		if ref.Kind.API().Custom {

@@ -59,6 +59,8 @@ type Admission struct {
 	Failures []fit.Failure
 	// Remedies are the fixes for those failures that change the pool, by the cause that they remove.
 	Remedies map[rules.ID][]change.Change
+	// Notes say what part the pool has in those failures, by cause.
+	Notes map[rules.ID][]string
 	// Blockers are the autoscaler's own reasons, and the cloud's, in words and with their fixes. All are listed, even where
 	// the autoscaler stops at the first. A node on its way that will serve is a scale-up-in-progress of class Wait.
 	Blockers []finding.Finding

@@ -76,9 +76,10 @@ var (
 	limitRE        = regexp.MustCompile(`(?:Limit: |Maximum allowed: |vCPU limit of )(\d+)`)
 	usedRE         = regexp.MustCompile(`Current (?:Usage|in use): (\d+)`)
 	requestedRE    = regexp.MustCompile(`Additional (?:Required|requested): (\d+)|capacity for (\d+) IP`)
-	actionRE       = regexp.MustCompile(`to perform: ([\w-]+:\w+)|to perform action(?:\(s\))? '([^']+)'|Required '([\w.]+)' permission`)
+	actionRE       = regexp.MustCompile(`to perform: ([\w-]+:\w+)|not have \w+ to perform action(?:\(s\))? '([^']+)'|Required '([\w.]+)' permission`)
 	principalRE    = regexp.MustCompile(`User: (arn:\S+)|[Tt]he client '([^']+)'`)
-	policyRE       = regexp.MustCompile(`(service control policy|permissions boundary)|explicit deny in an? ([\w -]+ policy)|"policyAssignment\\?":\{\\?"name\\?":\\?"([^"\\]+)`)
+	policyRE       = regexp.MustCompile(`(service control policy|permissions boundary)|explicit deny in an? ([\w -]+ policy)`)
+	assignmentRE   = regexp.MustCompile(`"policyAssignment\\?":\{\\?"name\\?":\\?"([^"\\]+)`)
 	innerMessageRE = regexp.MustCompile(`[Mm]essage\\?"?[=:] ?\\?"([^"\\]+)`)
 )
 
@@ -167,7 +168,7 @@ func cloudDetails(text string) CloudError {
 		Requested:    figure(requestedRE),
 		Action:       capture(actionRE, text),
 		Principal:    capture(principalRE, text),
-		Policy:       capture(policyRE, text),
+		Policy:       cmp.Or(capture(policyRE, text), phrase("policy assignment ", quoted(capture(assignmentRE, text)))),
 	}
 }
 
@@ -181,7 +182,11 @@ func (e CloudError) describe(general string) string {
 	case e.Cause == rules.SubnetExhausted:
 		gist = cmp.Or(phrase("subnet ", e.Subnet), "the subnet") + " has too few free addresses" + phrase(" in ", e.CIDR)
 	case e.Cause == rules.CloudQuotaExceeded:
-		gist = "the" + phrase(" ", e.Quota) + " quota" + phrase(" for ", e.MachineType) + phrase(" in ", e.Region) + " is used up" + e.figures()
+		subject := e.MachineType
+		if subject == "" && e.CapacityType == "spot" && !strings.Contains(e.Quota, "spot") {
+			subject = "spot machines"
+		}
+		gist = "the" + phrase(" ", e.Quota) + " quota" + phrase(" for ", subject) + phrase(" in ", e.Region) + " is used up" + e.figures()
 	default:
 		gist = "no" + phrase(" ", e.CapacityType) + " capacity" + phrase(" for ", e.MachineType) + phrase(" in ", cmp.Or(e.Zone, e.Region))
 	}
@@ -205,6 +210,13 @@ func (e CloudError) figures() string {
 		return ""
 	}
 	return " (" + strings.Join(parts, ", ") + ")"
+}
+
+func quoted(text string) string {
+	if text == "" {
+		return ""
+	}
+	return `"` + text + `"`
 }
 
 // phrase returns lead and value, or nothing if there is no value.

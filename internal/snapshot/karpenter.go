@@ -142,17 +142,23 @@ type ClassSpec struct {
 	ImageFamily  string   `json:"imageFamily,omitempty"`
 	OSDiskSizeGB int      `json:"osDiskSizeGB,omitempty"`
 	VNETSubnetID string   `json:"vnetSubnetID,omitempty"`
-	// AMISelectorTerms and BlockDeviceMappings are kept in part, so a patch must not replace them.
-	AMISelectorTerms    []AMITerm     `json:"amiSelectorTerms,omitempty"`
-	BlockDeviceMappings []BlockDevice `json:"blockDeviceMappings,omitempty"`
-	InstanceStorePolicy string        `json:"instanceStorePolicy,omitempty"`
+	Role         string   `json:"role,omitempty"`
+	// The selector terms and BlockDeviceMappings are kept in part, so a patch must not replace them.
+	SubnetSelectorTerms        []ClassTerm   `json:"subnetSelectorTerms,omitempty"`
+	SecurityGroupSelectorTerms []ClassTerm   `json:"securityGroupSelectorTerms,omitempty"`
+	AMISelectorTerms           []ClassTerm   `json:"amiSelectorTerms,omitempty"`
+	BlockDeviceMappings        []BlockDevice `json:"blockDeviceMappings,omitempty"`
+	InstanceStorePolicy        string        `json:"instanceStorePolicy,omitempty"`
 	// EphemeralStorage is EKS Auto Mode's.
 	EphemeralStorage EphemeralStorage `json:"ephemeralStorage,omitzero"`
 }
 
-// An AMITerm selects an image. Its alias, such as bottlerocket@latest, implies the AMI family.
-type AMITerm struct {
-	Alias string `json:"alias,omitempty"`
+// A ClassTerm selects subnets, security groups or images. An image's alias, such as bottlerocket@latest, implies the AMI family.
+type ClassTerm struct {
+	ID    string            `json:"id,omitempty"`
+	Name  string            `json:"name,omitempty"`
+	Tags  map[string]string `json:"tags,omitempty"`
+	Alias string            `json:"alias,omitempty"`
 }
 
 // A BlockDevice is a volume of an EC2NodeClass's nodes.
@@ -175,7 +181,13 @@ type EphemeralStorage struct {
 // ClassStatus is the status of a node class.
 type ClassStatus struct {
 	Subnets    []Subnet    `json:"subnets,omitempty"`
+	AMIs       []AMI       `json:"amis,omitempty"`
 	Conditions []Condition `json:"conditions,omitempty"`
+}
+
+// An AMI is an image that an EC2NodeClass has resolved, for the machines that meet its requirements.
+type AMI struct {
+	Requirements []Requirement `json:"requirements,omitempty"`
 }
 
 // A Subnet is one that a node class has resolved.

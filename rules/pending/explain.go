@@ -27,6 +27,9 @@ func (q *inquiry) explain(r *route) []finding.Finding {
 	for _, id := range ids {
 		f := wording[id](&blocker{inquiry: q, route: r, id: id})
 		f.ID, f.Class, f.Confidence = id, classes[id], cmp.Or(f.Confidence, rules.Certain)
+		if r.admission != nil {
+			f.Notes = append(f.Notes, r.admission.Notes[id]...)
+		}
 		if len(f.Changes) == 0 {
 			cause, _ := rules.Lookup(id)
 			f.Changes = []change.Change{change.Advice(cause.Remedy[:len(cause.Remedy)-1], "")}

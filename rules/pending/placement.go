@@ -62,7 +62,9 @@ func (q *inquiry) judgeRoutes() {
 		return
 	}
 	q.findings = q.explain(best)
-	if best.admission == nil && best.distance.intrinsic == 0 && best.distance.other&stateCauses == 0 && !q.pinned() {
+	// Nodes that are kept for the system were never meant for the pod: the autoscaler's missing pools were.
+	onlySystem := best.distance.purpose == system && best.distance.unmet == 0
+	if best.admission == nil && (onlySystem || best.distance.intrinsic == 0 && best.distance.other&stateCauses == 0) && !q.pinned() {
 		q.findings = append(q.idleAutoscalers(), q.findings...)
 	}
 	if len(q.findings) == 0 || q.findings[0].Class > finding.Room {

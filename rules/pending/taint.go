@@ -33,7 +33,9 @@ func untoleratedTaint(b *blocker) (f finding.Finding) {
 			f.Summary += fmt.Sprintf(" Its toleration %s %s.", spellToleration(b.pod.Spec.Tolerations[i]), differs(b.pod.Spec.Tolerations[i], t))
 		}
 	}
-	if purpose := taintPurpose(taints[0].Key); purpose != "" {
+	if b.route.nodePool() && taints[0].Key == "kubernetes.azure.com/scalesetpriority" {
+		f.Notes = append(f.Notes, "Selecting spot nodes is not enough: Karpenter adds no toleration to a pod.")
+	} else if purpose := taintPurpose(taints[0].Key); purpose != "" {
 		f.Notes = append(f.Notes, purpose)
 	}
 	tolerate := b.tolerate(taints, list)

@@ -114,7 +114,7 @@ func (a *answer) judgeSupply() {
 func (a *answer) describe() {
 	p := a.p
 	a.Zones = slices.DeleteFunc(p.market(&p.stock().reach, p.labels).zones, func(zone string) bool { return zone == "" })
-	a.Targeted, a.Detail, a.Remedies = a.targeted(), a.funnel(), a.remedies()
+	a.Targeted, a.Detail, a.Remedies, a.Notes = a.targeted(), a.funnel(), a.remedies(), a.notes()
 	if a.t.flaws() > 0 {
 		return
 	}
@@ -165,7 +165,9 @@ func (a *answer) singlesOut(key string) bool {
 	case key == corev1.LabelArchStable:
 		return plain && len(p.labels[key].Listed()) == 1
 	}
-	return true
+	// A generation or a number of CPUs is found in every kind of machine.
+	kind := func(part string) bool { return strings.Contains(shortKey(key), part) }
+	return plain && p.defines(key) || slices.ContainsFunc([]string{"type", "name", "family", "series", "category", "gpu", "accelerator"}, kind)
 }
 
 // aboutTypes are the blockers that the funnel helps to understand.
@@ -184,6 +186,9 @@ func (a *answer) funnel() string {
 		}
 	}
 	step(len(t.matching), "after the pod's selector")
+	if lacking := a.unoffered(); len(lacking) > 0 {
+		step(0, "with "+string(lacking[0]))
+	}
 	step(len(t.fitting), "after the pod's size")
 	step(len(t.usable), "in "+words.Either(a.zones(), 3))
 	step(len(t.affordable), "within limits")

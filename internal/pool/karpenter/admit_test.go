@@ -58,7 +58,8 @@ func TestTaintsAndTopology(t *testing.T) {
 		{name: "a zone is free", cluster: append(taken[:4:4], repelled)},
 		{name: "both zones are taken", cluster: append(taken[:6:6], repelled), want: "InterPodAffinity", fix: "Allow zone us-east-1c", cures: true},
 		{name: "an even spread", cluster: append(taken[:6:6], spread)},
-		{name: "a zone that only another pool reaches counts", cluster: append(taken[:6:6], spread, reserved), want: "PodTopologySpread", fix: "Allow zone us-east-1c", cures: true},
+		{name: "a zone that only another pool reaches counts", cluster: append(taken[:6:6], spread, reserved), want: "PodTopologySpread", says: "because NodePool gpu could launch", fix: "Allow zone us-east-1c", cures: true},
+		{name: "the pool's zones are named", cluster: append(taken[:6:6], repelled), want: "InterPodAffinity", says: "NodePool main allows only us-east-1a and us-east-1b"},
 	})
 }
 
@@ -77,8 +78,12 @@ func TestMachineTypes(t *testing.T) {
 		{name: "DaemonSets count", cluster: only(aws, large, "cpu: 1500m", "", daemonSet("cpu: 600m", "")), want: "oversized-request", says: "cpu 1330m", cures: true},
 		{name: "a DaemonSet of other types does not", cluster: only(aws, large, "cpu: 1500m", "", gpuAgent)},
 		{name: "before 1.14 it does", cluster: only(aws, large, "cpu: 1500m", "", gpuAgent, controller("1.13.0", 1, 1)), want: "oversized-request"},
-		{name: "a bound is raised", cluster: only(azure, req("karpenter.azure.com/sku-cpu Lt 9"), "cpu: 8", ""), want: "oversized-request", fix: "Allow sku-cpu", cures: true},
-		{name: "no machine is so large", cluster: only(aws, large, "cpu: 9000", ""), want: "oversized-request", fix: "Split"},
+		{name: "a bound is raised", cluster: only(azure, req("karpenter.azure.com/sku-cpu Lt 9"), "cpu: 8", ""), want: "oversized-request", fix: "allowing sku-cpu", cures: true},
+		{name: "no machine is so large", cluster: only(aws, large, "cpu: 9000, memory: 9Ti", ""), want: "oversized-request", fix: "Split"},
+		{name: "millicores without the m", cluster: only(aws, large, "cpu: 500", ""), want: "oversized-request", fix: "cpu 500m", cures: true},
+		{name: "the DaemonSet that takes the margin", cluster: append(only(aws, req(typeKey+" In m5.large"), "cpu: 1500m", ""), daemonSet("cpu: 1", "")), want: "oversized-request", says: "agent takes the most"},
+		{name: "t types have no pod interfaces", cluster: only(aws, req(typeKey+" In t3.large"), "vpc.amazonaws.com/pod-eni: 1", ""), want: "resource-not-offered"},
+		{name: "zones by their numbers", cluster: only(azure, req(zoneKey+" In 1 2"), "cpu: 1", ""), want: "no-instance-type?", fix: "Write uksouth-1 and uksouth-2", cures: true},
 		{name: "the disk is too small", cluster: only(azure, "", "ephemeral-storage: 300Gi", ""), want: "oversized-request?", fix: "osDiskSizeGB", cures: true},
 		{name: "a GPU family", cluster: only(aws, req("karpenter.k8s.aws/instance-category In g"), "nvidia.com/gpu: 1", "")},
 		{name: "no GPU family", cluster: only(auto, req("eks.amazonaws.com/instance-category In c m"), "nvidia.com/gpu: 1", ""), want: "resource-not-offered", cures: true},
@@ -94,7 +99,7 @@ func TestMachineTypes(t *testing.T) {
 		},
 		{
 			name: "pool and pod agree key by key", cluster: only(aws, req("karpenter.k8s.aws/instance-category In c"), "cpu: 1", "nodeSelector: {"+typeKey+": m5.large}"),
-			want: "no-instance-type", fix: "Allow instance-category m", cures: true,
+			want: "no-instance-type", fix: "allowing instance-category m", cures: true,
 		},
 		{name: "a zone with no subnet", cluster: only(aws, "", "cpu: 1", "nodeSelector: {"+zoneKey+": us-east-1f}"), want: "no-instance-type", says: "has subnets in", fix: "a subnet"},
 		{name: "a type in the wrong case", cluster: only(azure, req(typeKey+" In standard_d4s_v5"), "cpu: 1", ""), want: "no-instance-type", says: "is spelt Standard_D4s_v5", cures: true},
@@ -171,6 +176,16 @@ func TestWhichPool(t *testing.T) {
 	}
 }
 
+func TestWhatPicksOutATaintedPool(t *testing.T) {
+	gpus := aws.pool(nodePool{requirements: req("karpenter.k8s.aws/instance-category In g"), template: "taints: [{key: gpu, effect: NoSchedule}]"})
+	for selector, want := range map[string]bool{"instance-generation: '4'": false, "instance-cpu: '8'": false, "instance-family: g5": true, "instance-gpu-name: t4": true} {
+		s := testcluster.Load(t, aws.base(), gpus, web("cpu: 1", "nodeSelector: {karpenter.k8s.aws/"+selector+"}"))
+		if got := (row{}).admit(s, false).Targeted; got != want {
+			t.Errorf("%s: targeted is %v, want %v", selector, got, want)
+		}
+	}
+}
+
 func TestTargetedAndFunnel(t *testing.T) {
 	p := aws.pool(nodePool{labels: "team: ml", requirements: req(typeKey + " In m5.large m5.xlarge g5.xlarge"), spec: "limits: {cpu: 2}"})
 	tests := []struct {
@@ -182,7 +197,7 @@ func TestTargetedAndFunnel(t *testing.T) {
 		{"cpu: 3", "nodeSelector: {team: ml}", true, "3 after instance-type, 2 after the pod's size, 0 within limits"},
 		{"cpu: 1", "nodeSelector: {team: web}", false, ""},
 		{"nvidia.com/gpu: 1", "", true, "1 after the pod's size, 0 within limits"},
-		{"nvidia.com/gpu: 1", "nodeSelector: {karpenter.k8s.aws/instance-category: m}", false, "2 after the pod's selector, 0 after the pod's size"},
+		{"nvidia.com/gpu: 1", "nodeSelector: {karpenter.k8s.aws/instance-category: m}", false, "2 after the pod's selector, 0 with nvidia.com/gpu"},
 	}
 	for _, tt := range tests {
 		a := row{}.admit(testcluster.Load(t, aws.base(), p, web(tt.requests, tt.spec)), false)

@@ -7,9 +7,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"example.com/why-pending/internal/machine"
 	"example.com/why-pending/internal/snapshot"
+	"example.com/why-pending/internal/words"
 )
 
 // A provider is a build of Karpenter whose node class a snapshot holds.
@@ -69,6 +71,58 @@ func (p *Pool) classSpec() *snapshot.ClassSpec {
 		return &snapshot.ClassSpec{}
 	}
 	return &p.Class.Spec
+}
+
+func (p *Pool) zoneOfSubnet(id string) string {
+	if p.Class == nil || id == "" {
+		return ""
+	}
+	if i := slices.IndexFunc(p.Class.Status.Subnets, func(s snapshot.Subnet) bool { return s.ID == id }); i >= 0 {
+		return p.Class.Status.Subnets[i].Zone
+	}
+	return ""
+}
+
+// imageArchs returns the architectures that the class has resolved an image for, or nil if it does not tell.
+func (p *Pool) imageArchs() []string {
+	if p.Class == nil {
+		return nil
+	}
+	var archs []string
+	for _, ami := range p.Class.Status.AMIs {
+		i := slices.IndexFunc(ami.Requirements, func(r snapshot.Requirement) bool { return r.Key == corev1.LabelArchStable })
+		if i < 0 {
+			return nil
+		}
+		archs = append(archs, ami.Requirements[i].Values...)
+	}
+	return distinct(archs)
+}
+
+// selects words what the class asks for in the field behind one of its conditions, or returns "".
+func (p *Pool) selects(condition string) string {
+	spec := p.classSpec()
+	field, terms := "subnetSelectorTerms", spec.SubnetSelectorTerms
+	switch {
+	case condition == "SubnetsReady" && spec.VNETSubnetID != "":
+		return "vnetSubnetID .../" + shortKey(spec.VNETSubnetID)
+	case condition == "InstanceProfileReady" && spec.Role != "":
+		return "role " + spec.Role
+	case condition == "SecurityGroupsReady":
+		field, terms = "securityGroupSelectorTerms", spec.SecurityGroupSelectorTerms
+	case condition == "AMIsReady":
+		field, terms = "amiSelectorTerms", spec.AMISelectorTerms
+	case condition != "SubnetsReady":
+		return ""
+	}
+	var spelt []string
+	for _, term := range terms {
+		spelt = append(spelt, cmp.Or(term.Alias, term.ID, term.Name, labels.Set(term.Tags).String()))
+	}
+	if spelt = keep(spelt, func(text string) bool { return text != "" }); len(spelt) == 0 {
+		return ""
+	}
+	return field + " " + words.Either(spelt, 3)
 }
 
 func (p *Pool) amiFamily() string {

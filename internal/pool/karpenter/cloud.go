@@ -142,7 +142,7 @@ func (a *answer) emptied() *remark {
 	if r := a.p.emptied(); r != nil {
 		return r
 	}
-	if a.clause(signal.ClauseNoOffering) != nil || slices.ContainsFunc(a.d.past.clauses, func(c signal.Clause) bool { return c.Kind == signal.ClauseNoPools }) {
+	if a.clause(signal.ClauseNoOffering) != nil || a.leftOut() || slices.ContainsFunc(a.d.past.clauses, func(c signal.Clause) bool { return c.Kind == signal.ClauseNoPools }) {
 		return a.d.past.refusal
 	}
 	return nil
@@ -165,6 +165,9 @@ func (a *answer) wordRefusal(l *launch) finding.Finding {
 	p, r := a.p, l.refusal
 	f := p.finding(certainIf(r.reason != "" && !r.Vague()), refusalBriefs[r.Cause], fmt.Sprintf("%s refused a node for %s: %s.", p.cloudName(), p.title(), a.gist(l)))
 	f.Evidence = []rules.Evidence{r.evidence}
+	if r.evidence.Source == logSource && l.name != "" {
+		f.Evidence[0].Fact = strings.Replace(r.evidence.Fact, "said ", "said of NodeClaim "+l.name+" ", 1)
+	}
 	if r.Cause == rules.SKUNotAvailable || r.Cause == rules.CloudQuotaExceeded && !r.general() {
 		f.Summary += a.narrowness()
 	}
@@ -207,6 +210,10 @@ func (a *answer) gist(l *launch) string {
 			gist += " in zone " + e.Zone
 		}
 	}
+	if zone := a.p.zoneOfSubnet(e.Subnet); e.Cause == rules.SubnetExhausted && zone != "" {
+		gist = strings.Replace(gist, e.Subnet, e.Subnet+" in "+zone, 1)
+	}
+	gist = strings.TrimPrefix(gist, l.refusal.reason+": ")
 	var codes []string
 	if reason := l.refusal.reason; reason != "" && reason != "CreateInstanceFailed" && reason != "LaunchFailed" && !strings.HasPrefix(strings.ToLower(e.Code), strings.ToLower(reason)) {
 		codes = append(codes, reason)
@@ -214,10 +221,13 @@ func (a *answer) gist(l *launch) string {
 	if e.Code != "" {
 		codes = append(codes, e.Code)
 	}
-	if len(codes) > 0 {
-		gist += " (" + strings.Join(codes, ", ") + ")"
+	if len(codes) == 0 {
+		return gist
 	}
-	return gist
+	if open, hasFigures := strings.CutSuffix(gist, ")"); hasFigures {
+		return open + "; " + strings.Join(codes, ", ") + ")"
+	}
+	return gist + " (" + strings.Join(codes, ", ") + ")"
 }
 
 // offeringsOf words some shapes with the capacity type and the zones, where the pod has no choice of those.
@@ -297,7 +307,7 @@ func (a *answer) vanished() *blocker {
 	return &blocker{id: id, class: finding.Supply, word: func() finding.Finding {
 		f := a.p.finding(rules.Likely, "its claim was deleted", fmt.Sprintf("NodeClaim %s of %s was made for it and deleted without a node. %s", nominee.name, a.p.title(), guess))
 		f.Evidence = []rules.Evidence{finding.Cite(a.d.pod, fmt.Sprintf("was nominated for %s %s", nominee.name, a.p.c.ago(nominee.last)))}
-		f.Changes = []change.Change{a.p.bootAdvice()}
+		f.Changes = []change.Change{a.p.bootAdvice(nil)}
 		if id == rules.SKUNotAvailable {
 			f.Changes = a.elsewhere(a.t.usable[0], nil)
 		}

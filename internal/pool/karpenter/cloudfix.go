@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"example.com/why-pending/internal/change"
 	"example.com/why-pending/internal/machine"
@@ -34,7 +35,7 @@ func (a *answer) cloudChanges(l *launch) []change.Change {
 	case rules.SubnetExhausted:
 		return []change.Change{p.subnetAdvice(r)}
 	case rules.NodeNotJoining:
-		return []change.Change{p.bootAdvice()}
+		return []change.Change{p.bootAdvice(l)}
 	default:
 		return []change.Change{p.launchAdvice(l)}
 	}
@@ -112,6 +113,9 @@ func unchecked(changes []change.Change) []change.Change {
 
 func (p *Pool) quotaAdvice(r *refusal, refused *shape) change.Change {
 	quota := "the " + cmp.Or(r.Quota, "vCPU") + " quota"
+	if r.CapacityType == machine.Spot && !strings.Contains(quota, machine.Spot) {
+		quota += " for spot"
+	}
 	if r.MachineType != "" && refused != nil {
 		quota += " of the " + refused.Series() + " series"
 	}
@@ -137,7 +141,21 @@ func (p *Pool) subnetAdvice(r *refusal) change.Change {
 func (p *Pool) launchAdvice(l *launch) change.Change {
 	r := l.refusal
 	action, who := cmp.Or(r.Action, "the request"), cmp.Or(words.Clip(r.Principal, 120), "Karpenter's identity")
-	switch {
+	switch text := r.reason + " " + r.Code; {
+	case strings.Contains(text, "ServiceLinkedRole"):
+		return change.Change{
+			Summary: "Create the account's service-linked role for EC2 Spot, AWSServiceRoleForEC2Spot", Tradeoff: "It is needed once in an account, and takes the right to create such roles.",
+			Unchecked: "the account's roles cannot be seen from the cluster",
+			Steps:     []change.Step{change.Program{Args: []string{"aws", "iam", "create-service-linked-role", "--aws-service-name", "spot.amazonaws.com"}}},
+		}
+	case strings.Contains(r.Gist, "throttling"):
+		return change.Advice("Find what else calls the cloud's API so often in this account, or ask for a higher rate", "Karpenter retries by itself, so a short burst passes.")
+	case strings.Contains(text, "AMI"):
+		return change.Advice(fmt.Sprintf("Point amiSelectorTerms in %s at an image that exists and that this account may use", p.classTitle()), driftNote)
+	case strings.Contains(text, "BlockDevice"):
+		return change.Advice("Correct blockDeviceMappings in "+p.classTitle(), driftNote)
+	case r.Code == "RequestDisallowedByPolicy":
+		return change.Advice(fmt.Sprintf("Make %s meet the %s, or have its owner exempt the cluster's node resource group", p.classTitle(), cmp.Or(r.Policy, "Azure policy")), "")
 	case r.Policy != "":
 		return change.Advice(fmt.Sprintf("Have the owner of the %s allow %s for %s", r.Policy, action, who), "A grant on the role alone does not override it.")
 	case r.Action != "":

@@ -135,7 +135,7 @@ type row struct {
 	alike int
 	// want is each failure's filter and each blocker's id, with "?" if likely and "!" if only a warning. It is empty if the pool works.
 	want string
-	// says must be in the first blocker's summary or notes, and fix in the summary of the first change.
+	// says must be in the first blocker's summary, notes or evidence, or in the notes on a failure; and fix in the summary of the first change.
 	says, fix string
 	// cures is set if the first change must get the pod a node.
 	cures bool
@@ -201,8 +201,12 @@ func run(t *testing.T, rows []row) {
 			if quick := r.admit(s, true); r.alike < 2 && quick.Works() != a.Works() || r.want == "" && !a.Works() {
 				t.Errorf("Works() is %v, and %v when quick", a.Works(), quick.Works())
 			}
-			if r.says != "" && !strings.Contains(a.Blockers[0].Summary+strings.Join(a.Blockers[0].Notes, " "), r.says) {
-				t.Errorf("%q %q does not say %q", a.Blockers[0].Summary, a.Blockers[0].Notes, r.says)
+			said := fmt.Sprint(a.Notes)
+			if len(a.Blockers) > 0 {
+				said += fmt.Sprint(a.Blockers[0].Summary, a.Blockers[0].Notes, a.Blockers[0].Evidence)
+			}
+			if !strings.Contains(said, r.says) {
+				t.Errorf("%q does not say %q", said, r.says)
 			}
 			first := firstChange(a)
 			if !strings.Contains(first.Summary, r.fix) {

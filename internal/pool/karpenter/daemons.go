@@ -12,6 +12,7 @@ import (
 
 // A daemon is what Karpenter expects of one DaemonSet on a new node.
 type daemon struct {
+	set   *snapshot.Workload
 	pod   *snapshot.Pod
 	terms []allow.Labels
 }
@@ -24,7 +25,7 @@ func (c *Controller) findDaemons() []daemon {
 		if pods := c.s.PodsOf(set); len(pods) > 0 && set == c.s.Built().DaemonSets.Get(set.Namespace, set.Name) {
 			pod = slices.MaxFunc(pods, func(a, b *snapshot.Pod) int { return a.Created.Compare(b.Created) })
 		}
-		daemons = append(daemons, daemon{pod, termsOf(set.Template.Spec)})
+		daemons = append(daemons, daemon{set, pod, termsOf(set.Template.Spec)})
 	}
 	return daemons
 }
@@ -38,8 +39,8 @@ func (p *Pool) chargeDaemons(st *stock) {
 	}
 	extra := map[*shape][]snapshot.Resources{}
 	for _, d := range p.c.daemons() {
-		terms := keep(d.terms, func(term allow.Labels) bool { return p.labels.Conflicts(term, p.wellKnown) == nil })
-		if barring, _ := p.untolerated(d.pod); barring != nil || len(terms) == 0 {
+		terms := p.termsMet(d)
+		if len(terms) == 0 {
 			continue
 		}
 		runsOn := st.all
@@ -63,6 +64,28 @@ func (p *Pool) chargeDaemons(st *stock) {
 		}
 		sh.cpu, sh.memory, sh.pods = sh.room(corev1.ResourceCPU), sh.room(corev1.ResourceMemory), sh.room(corev1.ResourcePods)
 	}
+}
+
+// termsMet returns the terms by which a DaemonSet could run in the pool.
+func (p *Pool) termsMet(d daemon) []allow.Labels {
+	if barring, _ := p.untolerated(d.pod); barring != nil {
+		return nil
+	}
+	return keep(d.terms, func(term allow.Labels) bool { return p.labels.Conflicts(term, p.wellKnown) == nil })
+}
+
+// heaviestDaemon returns the DaemonSet that is charged most of a resource on a shape, or nil. idle is set if it would not run there.
+func (p *Pool) heaviestDaemon(sh *shape, name corev1.ResourceName) (heaviest *daemon, idle bool) {
+	for _, d := range p.c.daemons() {
+		terms := p.termsMet(d)
+		if len(terms) == 0 || heaviest != nil && d.pod.Requests[name] <= heaviest.pod.Requests[name] {
+			continue
+		}
+		if runs := slices.Contains(p.narrowByAny(p.stock(), terms), sh); runs || !p.c.AtLeast(1, 14) {
+			heaviest, idle = &d, !runs
+		}
+	}
+	return heaviest, idle
 }
 
 // narrowByAny returns the shapes that one of the terms allows.

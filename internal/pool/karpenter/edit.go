@@ -237,7 +237,7 @@ func (p *Pool) allowTypes(open opening, shapes ...*shape) change.Change {
 	if len(open) == 1 && (open[labelType] != nil || open[labelSKUName] != nil) {
 		c.Summary = fmt.Sprintf("Allow %s in %s", names, p.title())
 	} else {
-		c.Summary += ", for " + names
+		c.Summary = fmt.Sprintf("Let %s launch %s, by allowing %s", p.title(), names, open)
 	}
 	return c
 }

@@ -46,7 +46,9 @@ type launch struct {
 	// first and last span what is known of it. launched and joined are zero if it did not get so far.
 	first, last, launched, joined time.Time
 	timedOut                      bool
-	node                          string
+	// deleted is when the log saw it go.
+	deleted time.Time
+	node    string
 	// machineType and zone are what it got, and options what it could have got, where all are known.
 	machineType, zone string
 	options           []string
@@ -249,6 +251,10 @@ func (r reader) claimEntry(e *signal.LogEntry) {
 		}
 	case signal.ClaimRegistered, signal.ClaimInitialized:
 		l.joined, l.node = cmp.Or(l.joined, r.when(e.Time)), cmp.Or(e.Node, l.node)
+	case signal.ClaimDeleted:
+		if l.deleted = r.when(e.Time); e.Node != "" {
+			l.joined = cmp.Or(l.joined, l.first)
+		}
 	case signal.ClaimTimedOut:
 		l.timedOut = true
 	default:
@@ -303,11 +309,15 @@ func quote(text string, e *signal.CloudError) string {
 	if i := strings.LastIndex(text, e.Code); e.Code != "" && i > 40 {
 		text = text[i:]
 	}
-	for _, tail := range []string{", for more details", ". To scale beyond", " (may try", ". Our system will"} {
+	for _, tail := range []string{", for more details", ". To scale beyond", " (may try", ". Our system will", ". Please visit", " (will try"} {
 		text, _, _ = strings.Cut(text, tail)
 	}
-	return words.Clip(strings.NewReplacer(`",`, ":", `"message":`, "", `"`, "").Replace(resourcePath.ReplaceAllString(text, "")), 150)
+	text = strings.NewReplacer(`",`, ":", `"message":`, "", `"`, "").Replace(resourcePath.ReplaceAllString(text, ""))
+	return words.Clip(framing.ReplaceAllString(text, ""), 150)
 }
+
+// framing is what ends an Azure error after its message: the rest of the JSON, and a rule of dashes.
+var framing = regexp.MustCompile(`(?s)\s+(?:details: |[}\]]|-{5}).*`)
 
 // resourcePath is all of an Azure resource's ID but its name.
 var resourcePath = regexp.MustCompile(`/subscriptions/\S+/`)

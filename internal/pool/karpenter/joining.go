@@ -25,13 +25,13 @@ func (a *answer) stuck(in *arrival) finding.Finding {
 	lead := fmt.Sprintf("NodeClaim %s of %s was launched %s", in.name, p.title(), p.c.ago(in.launched))
 	f := p.finding(certainIf(in.fits || in.nominated), in.name+" has not joined", lead+", and its machine has not registered as a node.")
 	f.Object = snapshot.RefOf(in.claim).String()
-	f.Changes = []change.Change{p.bootAdvice()}
+	f.Changes = []change.Change{p.bootAdvice(in.launch)}
 	if in.joined.IsZero() && in.real == nil {
 		f.Evidence = []rules.Evidence{finding.Cite(in.claim, "has the machine "+cmp.Or(shortKey(in.claim.Status.ProviderID), in.machineType)+" and no node")}
 		f.Notes = []string{"Karpenter deletes a claim after 15 minutes without a node, and launches another like it."}
 		return f
 	}
-	waits, cure := a.awaited(in)
+	waits, key, cure := a.awaited(in)
 	f.Brief, f.Summary = in.name+" is not initialized", fmt.Sprintf("%s, and its node %s %s.", lead, in.node, waits)
 	if c := snapshot.FindCondition(in.claim.Status.Conditions, "Initialized"); c != nil {
 		f.Evidence = []rules.Evidence{finding.Cite(in.claim, "has "+spellCondition(c))}
@@ -43,26 +43,30 @@ func (a *answer) stuck(in *arrival) finding.Finding {
 		Unchecked: "whether the next node starts cannot be seen from here",
 		Steps:     []change.Step{change.Kubectl{Args: []string{"delete", "nodeclaim", in.name, "--wait=false"}}},
 	}}
+	if key != "" {
+		a.blameAgent(&f, in.real, key, in.real.Taint(key) == nil)
+	}
 	return f
 }
 
-// awaited words what a registered node lacks to be initialized, and what to do about it.
-func (a *answer) awaited(in *arrival) (string, change.Change) {
+// awaited words what a registered node lacks to be initialized, and what to do about it. key is the taint or resource at fault, if one is.
+func (a *answer) awaited(in *arrival) (waits, key string, cure change.Change) {
 	node := in.real
 	if node == nil {
-		return "has not become ready", a.p.bootAdvice()
+		return "has not become ready", "", a.p.bootAdvice(in.launch)
 	}
 	if !node.Ready() {
 		why := ""
 		if c := node.Condition(corev1.NodeReady); c != nil && c.Message != "" {
-			why = ": " + words.Clip(strings.TrimRight(c.Message, ". "), 120)
+			parts := strings.Split(c.Message, " message:") // the runtime's own words come last
+			why = ": " + strings.TrimRight(words.Clip(parts[len(parts)-1], 120), ". ")
 		}
-		return "is still not Ready" + why, change.Advice("Check the kubelet and the network plugin's pod on "+node.Name, "")
+		return "is still not Ready" + why, "", change.Advice("Check the kubelet and the network plugin's pod on "+node.Name, "")
 	}
 	for _, taint := range node.Spec.Taints {
 		same := func(t corev1.Taint) bool { return t.MatchTaint(&taint) }
 		if slices.ContainsFunc(in.claim.Spec.StartupTaints, same) || strings.HasSuffix(taint.Key, "/uninitialized") {
-			return "still has the startup taint " + taint.ToString(), change.Advice(
+			return "still has the startup taint " + taint.ToString(), taint.Key, change.Advice(
 				fmt.Sprintf("Get the agent that removes %s running on %s, or take the taint out of startupTaints in %s", taint.Key, node.Name, a.p.title()),
 				"The agent's DaemonSet must tolerate the pool's taints.")
 		}
@@ -70,21 +74,33 @@ func (a *answer) awaited(in *arrival) (string, change.Change) {
 	requests := snapshot.ResourcesOf(in.claim.Spec.Resources.Requests)
 	for _, name := range requests.Names() {
 		if snapshot.IsExtended(name) && requests[name] > 0 && node.Allocatable[name] == 0 {
-			return fmt.Sprintf("still does not advertise %s", name), change.Advice(
+			return fmt.Sprintf("still does not advertise %s", name), string(name), change.Advice(
 				fmt.Sprintf("Get the device plugin for %s running on %s", name, node.Name), "Its DaemonSet must select the node and tolerate the pool's taints.")
 		}
 	}
 	if c := snapshot.FindCondition(in.claim.Status.Conditions, "Initialized"); c != nil {
-		return "is not initialized: " + gistOf(c), a.p.bootAdvice()
+		return "is not initialized: " + gistOf(c), "", a.p.bootAdvice(in.launch)
 	}
-	return "is not initialized", a.p.bootAdvice()
+	return "is not initialized", "", a.p.bootAdvice(in.launch)
 }
 
-func (p *Pool) bootAdvice() change.Change {
+// bootAdvice says where to look for why a machine does not join. l is a launch whose machine may still exist, or nil.
+func (p *Pool) bootAdvice(l *launch) change.Change {
 	switch p.flavor.Cloud() {
 	case machine.AWS:
-		return change.Advice(fmt.Sprintf("Check that the node role of %s may join (an access entry, or system:bootstrappers and system:nodes in aws-auth), "+
-			"and that its subnets and security groups reach the API server. aws ec2 get-console-output shows how far a machine got", p.classTitle()), "")
+		role, entry := "the node role", "an access entry, or system:bootstrappers and system:nodes in aws-auth"
+		if name := p.classSpec().Role; name != "" {
+			role = "role " + name
+		}
+		if p.flavor == machine.KarpenterAutoMode {
+			entry = "an access entry of type EC2 with AmazonEKSAutoNodePolicy"
+		}
+		console := "aws ec2 get-console-output"
+		if l != nil && !l.gone() && l.claim.Status.ProviderID != "" {
+			console += " --instance-id " + shortKey(l.claim.Status.ProviderID)
+		}
+		return change.Advice(fmt.Sprintf("Check that %s of %s may join (%s), and that its subnets and security groups reach the API server. "+
+			"To see how far a machine got, run %s", role, p.classTitle(), entry, console), "")
 	case machine.Azure:
 		return change.Advice(fmt.Sprintf("Check that no firewall, route or DNS setting keeps the subnet of %s from the API server and AKS's outbound endpoints. "+
 			"The status of the VM's CSE extension shows how far a machine got", p.classTitle()), "")
@@ -180,6 +196,16 @@ func (a *answer) wordLost(in *arrival, failed []*launch, unhealthy *snapshot.Con
 		source := snapshot.Ref{Kind: snapshot.KindNodeClaim, Name: l.name}.String()
 		f.Evidence = append(f.Evidence, rules.Evidence{Source: source, Fact: fmt.Sprintf("was created %s, and deleted without a node", p.c.ago(l.first))})
 	}
-	f.Changes = []change.Change{p.bootAdvice()}
+	var current *launch
+	if in != nil {
+		current = in.launch
+	}
+	f.Changes = []change.Change{p.bootAdvice(current)}
+	early := keep(failed, func(l *launch) bool { return !l.timedOut && !l.deleted.IsZero() && l.deleted.Sub(l.first) < overdue })
+	if p.flavor.Cloud() == machine.AWS && unhealthy == nil && len(early) > 0 && len(early) == len(failed) {
+		f.Notes = []string{"They went before Karpenter's 15 minutes were up, so EC2 may be terminating them as they start."}
+		f.Changes = slices.Insert(f.Changes, 0, change.Advice(
+			"Read the StateReason of a terminated instance in aws ec2 describe-instances. A KMS key of its volume that Karpenter may not use is a usual one", ""))
+	}
 	return f
 }

@@ -1,6 +1,7 @@
 package karpenter
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -98,7 +99,7 @@ func (a *answer) trouble(in *arrival) *blocker {
 
 // judgeIdle is for a pool that should work and has nothing on its way.
 func (a *answer) judgeIdle() {
-	for _, check := range []func() *blocker{a.withdrawn, a.heldElsewhere, a.objection, a.vanished, a.silence} {
+	for _, check := range []func() *blocker{a.withdrawn, a.heldElsewhere, a.objection, a.topologyObjection, a.vanished, a.silence} {
 		if b := check(); b != nil {
 			a.add(b.id, b.class, b.word)
 			return
@@ -199,7 +200,28 @@ func (a *answer) objection() *blocker {
 			"Karpenter finds no machine type in %s for a pod with %s. %s should serve, so the region may not offer such types.",
 			a.p.title(), amounts(wants, func(name corev1.ResourceName) int64 { return a.d.need.all[name] }), words.Either(namesOf(a.t.affordable), 3)))
 		f.Evidence = []rules.Evidence{a.d.past.refusal.evidence}
-		f.Changes = append(a.otherTypes(a.t.affordable[len(a.t.affordable)-1]), change.Advice("Allow larger or more machine types in "+a.p.title(), sharedNote))
+		f.Changes = append(a.otherTypes(a.t.affordable[0]), change.Advice("Allow larger or more machine types in "+a.p.title(), sharedNote))
+		if archs := a.p.imageArchs(); len(archs) > 0 && !slices.ContainsFunc(a.t.affordable, func(sh *shape) bool { return slices.Contains(archs, sh.Arch) }) {
+			arch := a.t.affordable[0].Arch
+			f.Summary = fmt.Sprintf("It needs an %s machine, and %s of %s has an image only for %s.", arch, a.p.classTitle(), a.p.title(), words.List(archs, 2))
+			f.Changes = []change.Change{change.Advice(fmt.Sprintf("Add an %s image to amiSelectorTerms in %s", arch, a.p.classTitle()), "")}
+		}
+		return f
+	}}
+}
+
+// topologyObjection believes Karpenter where it finds no domain for the pod and we do. Its count differs by version, and includes pods on their way.
+func (a *answer) topologyObjection() *blocker {
+	c := a.clause(signal.ClauseSpread, signal.ClauseAntiAffinity, signal.ClauseAffinity)
+	if c == nil || !a.d.tied {
+		return nil
+	}
+	return &blocker{id: c.Causes[0], class: finding.Intrinsic, word: func() finding.Finding {
+		rule := map[signal.ClauseKind]string{signal.ClauseSpread: "spread constraint", signal.ClauseAntiAffinity: "anti-affinity", signal.ClauseAffinity: "pod affinity"}[c.Kind]
+		f := a.aboutPod(rules.Likely, "Karpenter cannot meet its "+rule, fmt.Sprintf(
+			"Karpenter finds no place in %s that meets its %s by %s, though the scheduler would accept a new node.", a.p.title(), rule, cmp.Or(c.Key, "topology")))
+		f.Evidence = []rules.Evidence{a.d.past.refusal.evidence}
+		f.Changes = []change.Change{change.Advice(fmt.Sprintf("Let %s launch in every domain that Karpenter's event counts, or make the %s a preference", a.p.title(), rule), "")}
 		return f
 	}}
 }

@@ -94,6 +94,10 @@ func TestArrivals(t *testing.T) {
 		{name: "just under ten minutes", cluster: onAWS(booting("main-a", "9m59s")), want: "scale-up-in-progress", says: "slower than usual"},
 		{name: "ten minutes", cluster: onAWS(booting("main-a", "10m")), want: "node-not-joining", fix: "access entry"},
 		{name: "a startup taint on a young node", cluster: onAWS(joined("main-a", "2m", "1930m", startup, false)), want: "scale-up-in-progress", says: "has registered as node-main-a"},
+		{
+			name: "its agent does not tolerate it", want: "node-not-joining", fix: "Let DaemonSet kube-system/cni-agent tolerate cni:NoSchedule",
+			cluster: onAWS(joined("main-a", "11m", "1930m", startup, false), strings.Replace(daemonSet("", ""), "name: agent}", "name: cni-agent}", 1)),
+		},
 		{name: "a startup taint that stays", cluster: onAWS(joined("main-a", "11m", "1930m", startup, false)), want: "node-not-joining", says: "startup taint cni:NoSchedule", fix: "removes cni"},
 	})
 }
@@ -145,6 +149,12 @@ func TestCloudErrors(t *testing.T) {
 		{name: "a stockout", cluster: onAWS(gone("1m", stockout)), want: "sku-not-available?", says: "m5.large in us-east-1a (InsufficientInstanceCapacity)", fix: "Allow m5"},
 		{name: "a quota under the same reason", cluster: onAWS(gone("1m", vcpuLimit)), want: "cloud-quota-exceeded?", says: "VcpuLimitExceeded", fix: "Ask the cloud to raise"},
 		{name: "a subnet under the same reason", cluster: onAWS(gone("1m", fleetError+"InsufficientFreeAddressesInSubnet: There are not enough free addresses in subnet 'subnet-0abc1'")), want: "subnet-exhausted?", fix: "subnet-0abc1"},
+		{name: "a missing service-linked role", cluster: onAWS(gone("1m", fleetError+"AuthFailure.ServiceLinkedRoleCreationNotPermitted: no")), want: "launch-failed?", fix: "AWSServiceRoleForEC2Spot"},
+		{
+			name: "Azure names an allowed action before the denied one", want: "launch-failed", fix: "Grant subnets/join/action",
+			cluster: onAzure(unlaunched("1m", "Launched Unknown CreateInstanceFailed",
+				"LinkedAuthorizationFailed: it has permission to perform action 'nics/write'; however, it does not have permission to perform action(s) 'subnets/join/action'")),
+		},
 		{name: "a denial on the claim", cluster: onAWS(denied), want: "launch-failed", fix: "Grant ec2:CreateFleet"},
 		{name: "a claim without a machine halts other pools", cluster: onAWS(denied, other, aws.pool(nodePool{name: "spare"})), pool: "spare", want: "launch-failed?", says: "halts all"},
 		{name: "a stockout does not", cluster: onAWS(gone("5s", stockout), fallback), pool: "fallback"},
@@ -189,13 +199,22 @@ func TestMissingLogs(t *testing.T) {
 func TestKarpentersWord(t *testing.T) {
 	const tooSmall = "no instance type has enough resources, requirements=karpenter.sh/nodepool In [main]"
 	varied := aws.pool(nodePool{requirements: "{key: karpenter.k8s.aws/instance-family, operator: Exists, minValues: 3}"})
+	const taint = "did not tolerate taint (taint=gpu:NoSchedule)"
+	gpus := azure.pool(nodePool{name: "gpu", template: "taints: [{key: gpu, effect: NoSchedule}]"})
+	spread := web("cpu: 1", "topologySpreadConstraints: [{topologyKey: "+zoneKey+", maxSkew: 1, whenUnsatisfiable: DoNotSchedule}]")
 	run(t, []row{
+		{name: "its event leaves the pool out", cluster: onAzure(gpus, objection("1m", taint)), want: "sku-not-available?"},
+		{name: "its event has a clause for each pool", cluster: onAzure(gpus, objection("1m", taint+"; "+taint))},
+		{
+			name: "it counts a spread otherwise", want: "topology-spread?",
+			cluster: []string{aws.base(), aws.pool(nodePool{}), spread, objection("1m", "unsatisfiable topology constraint for topology spread, key="+zoneKey)},
+		},
 		{name: "it knows the region better", cluster: onAWS(objection("1m", tooSmall)), want: "oversized-request?"},
 		{name: "an old objection", cluster: onAWS(objection("30m", tooSmall))},
 		{name: "an objection to another pool", cluster: onAWS(objection("1m", strings.Replace(tooSmall, "main", "gpu", 1)))},
 		{name: "a limit that has been raised", cluster: onAWS(objection("5s", "all available instance types exceed limits for nodepool (NodePool=main)"))},
 		{
-			name: "fewer families than the catalog has", want: "no-instance-type?", says: "minValues 3", fix: "Remove minValues",
+			name: "fewer families than the catalog has", want: "no-instance-type?", says: "minValues 3", fix: "Remove minValues", cures: true,
 			cluster: []string{aws.base(), varied, web("cpu: 1", ""), objection("1m", "minValues requirement is not met for label(s) (label(s)=[karpenter.k8s.aws/instance-family])")},
 		},
 	})

@@ -14,6 +14,7 @@ import (
 	"example.com/why-pending/internal/change"
 	"example.com/why-pending/internal/finding"
 	"example.com/why-pending/internal/pool/karpenter/allow"
+	"example.com/why-pending/internal/signal"
 	"example.com/why-pending/internal/snapshot"
 	"example.com/why-pending/internal/words"
 	"example.com/why-pending/rules"
@@ -157,7 +158,9 @@ func (a *answer) limitReached(shapes []*shape) finding.Finding {
 	smallest := slices.MinFunc(shapes, func(a, b *shape) int { return cmp.Compare(a.capacity(name), b.capacity(name)) })
 	amount := func(n int64) string { return words.Amount(name, n) }
 	summary := fmt.Sprintf("%s is at its %s limit: its nodes have %s, and limits.%s is %s.", p.title(), name, amount(used[name]), name, amount(p.usage.limits[name]))
-	if a.left[name] > 0 {
+	if name == resourceNodes {
+		summary = fmt.Sprintf("%s is at its limit: it has %s, and limits.nodes is %d.", p.title(), words.Count(int(used[name]), "node"), p.usage.limits[name])
+	} else if a.left[name] > 0 {
 		summary = fmt.Sprintf("%s cannot add a machine within its %s limit: %s of %s is used, and the smallest that would serve, %s, takes %s.",
 			p.title(), name, amount(used[name]), amount(p.usage.limits[name]), smallest.Name, amount(smallest.capacity(name)))
 	}
@@ -166,14 +169,33 @@ func (a *answer) limitReached(shapes []*shape) finding.Finding {
 		fact := fmt.Sprintf("has limits.%s %s and uses %s", limit, words.Amount(limit, p.usage.limits[limit]), words.Amount(limit, used[limit]))
 		f.Evidence = append(f.Evidence, finding.Cite(p.NodePool, fact))
 	}
-	if len(within(a.t.matching, a.left)) > 0 && len(a.t.affordable) == 0 {
-		f.Notes = append(f.Notes, `Smaller machines still fit the limit, so Karpenter does not mention it and says that no instance type has enough resources.`)
+	if a.clause(signal.ClauseTooSmall, signal.ClauseNoType) != nil && len(a.t.affordable) == 0 {
+		f.Notes = append(f.Notes, "Karpenter's event blames the instance types and not the limit, because machines too small for the pod still fit it.")
+	}
+	if limit := p.usage.limits[name]; snapshot.InBytes(name) && limit > 0 && limit < 1<<20 {
+		f.Notes = append(f.Notes, fmt.Sprintf("The limit has no unit, so it means %d bytes.", limit))
+	}
+	for _, other := range a.alsoLimited() {
+		f.Evidence = append(f.Evidence, finding.Cite(other.NodePool, "would serve too, and is at its own limits"))
 	}
 	f.Changes = []change.Change{a.raiseLimits(shapes)}
 	if len(binding) == 1 && name == corev1.ResourceMemory {
 		a.lopsided(&f, used)
 	}
 	return f
+}
+
+// alsoLimited returns the other pools that only their limits keep from serving the pod.
+func (a *answer) alsoLimited() (pools []*Pool) {
+	for _, other := range a.p.c.pools {
+		if other == a.p || !other.grows() || len(other.usage.limits) == 0 {
+			continue
+		}
+		if t := other.best(a.d, other.left(a.d.s)); t.flaws() == 0 && t.limited() {
+			pools = append(pools, other)
+		}
+	}
+	return pools[:min(len(pools), 3)]
 }
 
 // lopsided adds to a finding that limits.memory binds long before limits.cpu, if so, and the change that balances them.

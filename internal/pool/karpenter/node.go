@@ -30,8 +30,8 @@ func (p *Pool) newNode(s *snapshot.Snapshot, sh *shape, labels allow.Labels) *po
 	}
 	build := func() *pool.NewNode {
 		node := p.simulate(name, p.nodeLabels(sh, labels), p.template().Taints, maps.Clone(sh.size.Capacity), maps.Clone(sh.size.Allocatable))
-		if sh.Cloud == machine.AWS {
-			for _, resource := range uncounted {
+		for _, resource := range uncounted {
+			if sh.uncounted(resource) {
 				node.Allocatable[resource] = node.Allocatable[corev1.ResourcePods]
 			}
 		}

@@ -82,6 +82,24 @@ func (a *answer) alone() bool {
 	return reaches(a.p) && !slices.ContainsFunc(a.p.c.pools, func(p *Pool) bool { return p != a.p && reaches(p) })
 }
 
+// leftOut reports whether Karpenter's current objection has no clause for this pool, which is how it treats one with no available offering.
+func (a *answer) leftOut() bool {
+	past, np := a.d.past, a.p.NodePool
+	own := func(c signal.Clause) bool {
+		early := slices.Contains([]signal.ClauseKind{signal.ClauseTaint, signal.ClauseUnknownLabel, signal.ClauseRequirement}, c.Kind)
+		return c.Pool == np.Name || c.Pool == "" && !early
+	}
+	if past.refusal == nil || slices.ContainsFunc(past.clauses, own) {
+		return false
+	}
+	settled := np.CreationTimestamp.Time
+	if ready := a.p.condition("Ready"); ready != nil {
+		settled = later(settled, ready.LastTransitionTime)
+	}
+	others := keep(a.p.c.pools, func(p *Pool) bool { return p != a.p && p.grows() && len(p.stock().own) > 0 && p.emptied() == nil })
+	return past.refusal.at.After(settled.Add(time.Minute)) && len(past.clauses) > 0 && len(past.clauses) <= len(others)
+}
+
 func (p *Pool) launches() []*launch { return p.c.history().byPool[p.NodePool.Name] }
 
 // stillHolds reports whether a remark on the pool is current, and nothing has been launched from it since.

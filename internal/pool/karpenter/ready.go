@@ -8,6 +8,7 @@ import (
 
 	"example.com/why-pending/internal/change"
 	"example.com/why-pending/internal/finding"
+	"example.com/why-pending/internal/machine"
 	"example.com/why-pending/internal/signal"
 	"example.com/why-pending/internal/snapshot"
 	"example.com/why-pending/internal/words"
@@ -16,7 +17,7 @@ import (
 
 // findNotReady returns why Karpenter passes the pool over, or nil.
 func (p *Pool) findNotReady() *finding.Finding {
-	for _, check := range []func() *finding.Finding{p.beingDeleted, p.newlyInvalid, p.classMissing, p.classUnready, p.saysUnready} {
+	for _, check := range []func() *finding.Finding{p.beingDeleted, p.newlyInvalid, p.classMissing, p.classUnready, p.classUnresolved, p.saysUnready} {
 		if f := check(); f != nil {
 			f.ID, f.Class = rules.NodePoolNotReady, finding.Supply
 			return f
@@ -131,7 +132,27 @@ func (p *Pool) classUnready() *finding.Finding {
 		"%s launches nothing, because %s is not ready: %s.", p.title(), p.classTitle(), gistOf(cause)))
 	f.Object = snapshot.RefOf(p.Class).String()
 	f.Evidence = []rules.Evidence{finding.Cite(p.Class, "has "+spellCondition(cause))}
+	if selects := p.selects(cause.Type); selects != "" {
+		f.Evidence = append(f.Evidence, finding.Cite(p.Class, "has "+selects))
+	}
 	f.Changes = []change.Change{change.Advice(fmt.Sprintf(cmp.Or(classAdvice[cause.Type], "Correct %s"), p.classTitle()), "Every NodePool of that class is affected.")}
+	return &f
+}
+
+// classUnresolved is for v1beta1, where an EC2NodeClass has no conditions: its status just lacks the subnets that it did not find.
+func (p *Pool) classUnresolved() *finding.Finding {
+	class := p.Class
+	if class == nil || p.flavor != machine.KarpenterAWS || class != p.builtClass() || len(class.Status.Conditions)+len(class.Status.Subnets) > 0 ||
+		len(class.Status.AMIs) == 0 || p.condition("Ready") != nil {
+		return nil
+	}
+	f := p.finding(rules.Likely, p.classTitle()+" finds no subnet", fmt.Sprintf("%s launches nothing, because %s finds no subnet.", p.title(), p.classTitle()))
+	f.Object = snapshot.RefOf(class).String()
+	f.Evidence = []rules.Evidence{finding.Cite(class, "has images and no subnets in its status")}
+	if selects := p.selects("SubnetsReady"); selects != "" {
+		f.Evidence = append(f.Evidence, finding.Cite(class, "has "+selects))
+	}
+	f.Changes = []change.Change{change.Advice(fmt.Sprintf(classAdvice["SubnetsReady"], p.classTitle()), "Every NodePool of that class is affected.")}
 	return &f
 }
 

@@ -26,6 +26,10 @@ func TestNotReady(t *testing.T) {
 		{name: "the nearest of several", cluster: classed(beta, nodePool{class: "workers"}, class("worker", "")), want: "nodepool-not-ready", fix: "EC2NodeClass worker", cures: true},
 		{name: "the class's own condition", cluster: classed(aws, nodePool{class: "c"}, class("c", noSubnets)), want: "nodepool-not-ready", says: "(SubnetsNotFound)", fix: "subnets"},
 		{name: "the pool's own condition", cluster: classed(aws, nodePool{status: invalid}), want: "nodepool-not-ready", says: "NodePoolValidationFailed"},
+		{
+			name: "a v1beta1 class that finds no subnet", want: "nodepool-not-ready?", says: "subnetSelectorTerms team=a",
+			cluster: classed(beta, nodePool{class: "c"}, "{apiVersion: karpenter.k8s.aws/v1beta1, kind: EC2NodeClass, metadata: {name: c}, spec: {subnetSelectorTerms: [{tags: {team: a}}]}, status: {amis: [{}]}}"),
+		},
 		{name: "a dump that left out the classes", cluster: []string{aws.pool(nodePool{status: ready}), web("cpu: 1", "")}},
 	})
 }

@@ -36,8 +36,16 @@ func (a *answer) remedies() map[rules.ID][]change.Change {
 			changes = append(changes, c)
 		}
 	}
+	if _, pinned := a.t.wanted[labelZone]; pinned && len(changes) == 0 && slices.ContainsFunc(a.Failures, byZone) {
+		changes = append(changes, a.unselect(labelZone))
+	}
 	for _, id := range causes {
 		remedies[id] = changes
+	}
+	for _, f := range a.Failures {
+		if skewed, ok := f.(fit.Skewed); ok {
+			remedies[rules.TopologySpread] = slices.Concat(changes, a.honourTaints(skewed))
+		}
 	}
 	return remedies
 }

@@ -103,6 +103,10 @@ func (a *answer) mismatch() finding.Finding {
 		}
 		f.Evidence = append(f.Evidence, finding.Cite(a.d.pod, "requires "+spell(key, t.wanted[key])), finding.Cite(p.NodePool, fact))
 	}
+	if other := a.provider(key); other != nil {
+		lacks := other.labels.Conflicts(t.wanted, other.wellKnown)
+		f.Summary += fmt.Sprintf(" %s has that, but not %s.", other.title(), spellAll(t.wanted, lacks))
+	}
 	if slip, ok := a.slipIn(key); ok {
 		f.Summary += fmt.Sprintf(" It may be a slip for %s.", slip.meant)
 		f.Changes = append(f.Changes, slip.Change)
@@ -114,6 +118,16 @@ func (a *answer) mismatch() finding.Finding {
 	}
 	f.Changes = append(f.Changes, a.unselect(t.conflicts...))
 	return f
+}
+
+// provider returns a pool that sets a label as the pod wants it and fails the pod on another, or nil.
+func (a *answer) provider(key string) *Pool {
+	for _, other := range a.p.c.pools {
+		if lacks := other.labels.Conflicts(a.t.wanted, other.wellKnown); other.defines(key) && len(lacks) > 0 && !slices.Contains(lacks, key) {
+			return other
+		}
+	}
+	return nil
 }
 
 func (a *answer) disagreement(key string) string {

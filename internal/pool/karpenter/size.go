@@ -136,7 +136,7 @@ func (a *answer) oversized() finding.Finding {
 		return name != corev1.ResourceEphemeralStorage && (nd.all[name] >= sh.capacity(name) || nd.all[name] > sh.room(name)+sh.room(name)/20)
 	})
 	wants := amounts(short, func(name corev1.ResourceName) int64 { return nd.all[name] })
-	f := p.finding(certainIf(sure), "too small for "+wants, fmt.Sprintf("It requests %s, more than any machine type %s can hold. The closest, %s, has %s for pods.",
+	f := p.finding(certainIf(sure), "too small for "+wants, fmt.Sprintf("It requests %s, too much for every machine type %s. The closest, %s, has %s for pods.",
 		wants, a.ofTypes(), sh.Name, amounts(short, sh.room)))
 	f.Evidence = a.sizeEvidence(short)
 	for _, name := range short {
@@ -145,6 +145,9 @@ func (a *answer) oversized() finding.Finding {
 			fact += ", of which DaemonSets take " + words.Amount(name, sh.daemons[name])
 		}
 		f.Evidence = append(f.Evidence, rules.Evidence{Source: sh.Name, Fact: fact})
+		if nd.all[name] <= sh.size.Allocatable[name] {
+			a.blameDaemons(&f, sh, name)
+		}
 	}
 	if slices.Contains(short, corev1.ResourceEphemeralStorage) {
 		f.Changes = append(f.Changes, a.largerDisk(sh))
@@ -152,10 +155,25 @@ func (a *answer) oversized() finding.Finding {
 	if len(short) > len(f.Changes) {
 		f.Changes = append(f.Changes, a.largerTypes(&f)...)
 	}
+	if c, ok := a.inMillicores(sh); ok {
+		f.Changes = slices.Insert(f.Changes, 0, c)
+	}
 	if c, ok := a.shrink(sh, short); ok {
 		f.Changes = append(f.Changes, c)
 	}
 	return f
+}
+
+// blameDaemons is for a pod that the shape would hold but for the DaemonSets.
+func (a *answer) blameDaemons(f *finding.Finding, sh *shape, name corev1.ResourceName) {
+	d, idle := a.p.heaviestDaemon(sh, name)
+	if d == nil {
+		return
+	}
+	f.Evidence = append(f.Evidence, finding.Cite(d.set, fmt.Sprintf("takes the most, %s %s", name, words.Amount(name, d.pod.Requests[name]))))
+	if idle {
+		f.Notes = append(f.Notes, fmt.Sprintf("DaemonSet %s would not run on %s, but before 1.14 Karpenter charges it to every type of the pool.", d.set.Name, sh.Name))
+	}
 }
 
 // largerTypes returns the changes that bring in a type which holds the pod, and notes the smallest such.
@@ -196,6 +214,22 @@ func (a *answer) largerDisk(sh *shape) change.Change {
 		c.Steps = []change.Step{change.Patch(p.Class, edit)}
 	}
 	return c
+}
+
+// inMillicores returns the change for a request of hundreds of CPUs and little memory, which has lost its "m".
+func (a *answer) inMillicores(sh *shape) (change.Change, bool) {
+	for _, c := range a.d.pod.Spec.Containers {
+		requests := snapshot.ResourcesOf(c.Resources.Requests)
+		cores := requests[corev1.ResourceCPU] / 1000
+		if cores >= 100 && cores*1000 > sh.cpu && requests[corev1.ResourceMemory] < cores<<28 {
+			return change.Change{
+				Summary:  fmt.Sprintf("Request cpu %dm for container %s: %[1]d means that many whole CPUs", cores, c.Name),
+				Tradeoff: "Its CPU limit may have the same slip.",
+				Steps:    []change.Step{a.editPods(func(spec *corev1.PodSpec) { setRequests(spec, c.Name, snapshot.Resources{corev1.ResourceCPU: cores}) })},
+			}, true
+		}
+	}
+	return change.Change{}, false
 }
 
 // shrink returns the change that takes the excess out of the largest container's requests, if it keeps at least half.

@@ -28,7 +28,7 @@ func (c *Controller) spreadsOf(d *demand) []spread {
 		if constraint.WhenUnsatisfiable != corev1.DoNotSchedule || constraint.TopologyKey == corev1.LabelHostname {
 			continue
 		}
-		sp := spread{key: allow.Canonical(constraint.TopologyKey), Spread: &fit.Spread{Constraint: constraint, Index: i, Query: spreadQuery(d.pod, constraint)}}
+		sp := spread{key: allow.Canonical(constraint.TopologyKey), Spread: &fit.Spread{Constraint: constraint, Index: i, Known: true, Query: spreadQuery(d.pod, constraint)}}
 		if !d.s.KnowsPods(sp.Query) {
 			continue
 		}
@@ -97,13 +97,18 @@ func countPeers(d *demand, sp *fit.Spread) map[string]int {
 func (c *Controller) domains(d *demand, sp *spread) []string {
 	var all []string
 	for _, p := range c.pools {
-		if barring, _ := p.untolerated(d.pod); !p.grows() || barring != nil && honours(sp.Constraint.NodeTaintsPolicy, false) {
-			continue
-		}
-		all = append(all, p.labels[sp.key].Listed()...)
-		if sp.key == labelZone || sp.key == LabelCapacityType {
-			all = append(all, p.valuesOf(sp.key, p.labels, p.stock().all)...)
-		}
+		all = append(all, p.domains(d, sp)...)
+	}
+	return distinct(all)
+}
+
+func (p *Pool) domains(d *demand, sp *spread) []string {
+	if barring, _ := p.untolerated(d.pod); !p.grows() || barring != nil && honours(sp.Constraint.NodeTaintsPolicy, false) {
+		return nil
+	}
+	all := p.labels[sp.key].Listed()
+	if sp.key == labelZone || sp.key == LabelCapacityType {
+		all = slices.Concat(all, p.valuesOf(sp.key, p.labels, p.stock().all))
 	}
 	return keep(distinct(all), func(domain string) bool {
 		return domain != "" && slices.ContainsFunc(d.terms, func(term allow.Labels) bool { return term.Get(sp.key).Has(domain) })

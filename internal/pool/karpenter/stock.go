@@ -295,10 +295,20 @@ func (n *need) times(sh *shape) int {
 // as of an unknown disk or of AWS's pod interfaces, there is enough.
 func (sh *shape) room(name corev1.ResourceName) int64 {
 	have, listed := sh.size.Allocatable[name]
-	if !listed && (name == corev1.ResourceEphemeralStorage || sh.Cloud == machine.AWS && slices.Contains(uncounted, name)) {
+	if !listed && (name == corev1.ResourceEphemeralStorage || sh.uncounted(name)) {
 		return math.MaxInt64
 	}
 	return have - sh.daemons[name]
 }
 
-var uncounted = []corev1.ResourceName{"vpc.amazonaws.com/pod-eni", "vpc.amazonaws.com/PrivateIPv4Address"}
+const podENI corev1.ResourceName = "vpc.amazonaws.com/pod-eni"
+
+var uncounted = []corev1.ResourceName{podENI, "vpc.amazonaws.com/PrivateIPv4Address"}
+
+// uncounted reports whether the type has a resource in a number that the catalog lacks. The burstable t types have no pod interfaces.
+func (sh *shape) uncounted(name corev1.ResourceName) bool {
+	if sh.Cloud != machine.AWS || !slices.Contains(uncounted, name) {
+		return false
+	}
+	return name != podENI || !strings.HasPrefix(sh.Name, "t") || strings.HasPrefix(sh.Name, "trn")
+}

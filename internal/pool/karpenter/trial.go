@@ -3,6 +3,7 @@ package karpenter
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -240,18 +241,22 @@ func (p *Pool) launch(d *demand, t *trial, alike int, left snapshot.Resources) *
 	return p.newNode(d.s, sh, site)
 }
 
-// closestTo returns the shape whose worst shortfall is the smallest share of the need. A resource that none has is left out.
+// closestTo returns the shape whose worst shortfall is the smallest share of the need. Of those alike in that,
+// it is the first that has the pod's CPU and memory. A resource that none has is left out.
 func closestTo(nd *need, shapes []*shape) *shape {
 	other := keep(nd.other, func(name corev1.ResourceName) bool { return offers(shapes, name) })
 	var best *shape
-	bestShare := 0.0
+	bestShare, bestBasic := 0.0, 0.0
 	for _, sh := range shapes {
-		share := min(1, float64(sh.cpu)/float64(max(nd.cpu, 1)), float64(sh.memory)/float64(max(nd.memory, 1)), float64(sh.pods))
+		basic := min(1, float64(sh.cpu)/float64(max(nd.cpu, 1)), float64(sh.memory)/float64(max(nd.memory, 1)), float64(sh.pods))
+		share := basic
 		for _, name := range other {
 			share = min(share, float64(sh.room(name))/float64(nd.all[name]))
 		}
-		if best == nil || share > bestShare {
-			best, bestShare = sh, share
+		// A live node's figures differ a little from an estimate's, and must not decide.
+		alike := math.Abs(share-bestShare) < 0.02 && (basic == 1) != (bestBasic == 1)
+		if best == nil || alike && basic == 1 || !alike && share > bestShare {
+			best, bestShare, bestBasic = sh, share, basic
 		}
 	}
 	return best

@@ -1,9 +1,12 @@
 package karpenter
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"example.com/why-pending/internal/change"
 	"example.com/why-pending/internal/finding"
@@ -128,7 +131,12 @@ func (a *answer) noType() finding.Finding {
 	if len(p.stock().own) == 0 && snapshot.FindCondition(p.NodePool.Status.Conditions, "Ready").True() {
 		f.Notes = []string{"The NodePool is Ready all the same, and Karpenter's event on the pod leaves it out."}
 	}
-	f.Changes = a.typeChanges(keys)
+	if len(keys) == 1 && len(labels[keys[0]].Listed()) > 0 {
+		f.Brief = "no machine type has " + spell(shortKey(keys[0]), labels[keys[0]])
+	} else if i := slices.IndexFunc(keys, func(key string) bool { return !p.defines(key) }); i >= 0 {
+		f.Brief = "none of its types has " + spell(shortKey(keys[i]), labels[keys[i]])
+	}
+	f.Changes = slices.Concat(a.respell(keys), a.typeChanges(keys))
 	return f
 }
 
@@ -170,6 +178,41 @@ func (p *Pool) whyNone(labels allow.Labels, keys []string) string {
 		}
 	}
 	return "none has " + spell(key, labels[key])
+}
+
+// respell returns the change that corrects a pool's list of zones or machine types, where none of them exists and each is nearly one that does.
+func (a *answer) respell(keys []string) []change.Change {
+	p := a.p
+	if len(keys) != 1 || len(p.stock().own) > 0 || p.fixes(keys[0]) {
+		return nil
+	}
+	key := keys[0]
+	known := p.valuesOf(key, allow.Labels{}, p.stock().all)
+	var meant []string
+	for _, value := range p.labels[key].Listed() {
+		near := cmp.Or(p.misspelt(value), words.Nearest(value, known))
+		if key == labelZone {
+			near = p.c.region + "-" + value
+		}
+		if !slices.Contains(known, near) || near == "" {
+			return nil
+		}
+		meant = append(meant, near)
+	}
+	if meant == nil {
+		return nil
+	}
+	return []change.Change{{
+		Summary:  fmt.Sprintf("Write %s for %s in %s", words.List(meant, 3), words.List(p.labels[key].Listed(), 3), p.title()),
+		Tradeoff: "That is the nearest spelling; check that it is what was meant.",
+		Steps: []change.Step{p.patch(func(np *snapshot.NodePool) {
+			for i := range np.Spec.Template.Spec.Requirements {
+				if r := &np.Spec.Template.Spec.Requirements[i]; allow.Canonical(r.Key) == key && r.Operator == corev1.NodeSelectorOpIn {
+					r.Values = distinct(meant)
+				}
+			}
+		})},
+	}}
 }
 
 // typeChanges returns the ways out of a clash of keys: in the pool first, unless the pod alone is at fault.
@@ -238,9 +281,8 @@ func (a *answer) saysTooFew(key string) finding.Finding {
 	f := p.finding(rules.Likely, fmt.Sprintf("minValues %d not met", want), fmt.Sprintf(
 		"%s has minValues %d for %s, and Karpenter finds fewer among the machine types that suit the pod.", p.title(), want, key))
 	f.Evidence = []rules.Evidence{a.d.past.refusal.evidence}
-	lower := p.lowerMinValues(key, 0)
-	lower.Unchecked = "how many the region offers cannot be seen from the cluster"
-	f.Changes = []change.Change{lower}
+	// Karpenter tests minValues only on types that suit the pod, so there is one.
+	f.Changes = []change.Change{p.lowerMinValues(key, 0)}
 	if narrowing := keep(a.t.wanted.Keys(), p.narrowsTypes); len(narrowing) > 0 {
 		f.Evidence = append(f.Evidence, finding.Cite(a.d.pod, "requires "+spellAll(a.t.wanted, narrowing)))
 		f.Changes = append(f.Changes, a.unselect(narrowing...))
