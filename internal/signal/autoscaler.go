@@ -80,7 +80,7 @@ var autoscalerPatterns = []pattern{
 	says(DrainFailed, `Failed to drain node /?(?P<node>[^\s:,]+)`, rules.PDBBlocks, rules.Draining),
 	says(DeleteFailed, `failed to delete (?:empty )?node\b(?: (?P<node>[^\s:]+))?`, rules.DeleteFailed),
 	says(DeleteFailed, `Problem with empty node deletion(?:: failed to delete (?P<node>[^\s:]+))?`, rules.DeleteFailed),
-	says(DeleteFailed, `Scale-down: couldn't delete (?:empty )?node(?: (?P<node>[^\s,]+))?`, rules.DeleteFailed),
+	says(DeleteFailed, `Scale-down: couldn't delete (?:empty )?node(?: (?P<node>[^\s,]+)|,.*?failed to delete (?P<node>[^\s:]+):)?`, rules.DeleteFailed),
 	says(DrainFailed, `failed to drain (?:and delete|the) node`, rules.PDBBlocks, rules.DeleteFailed),
 	says(NodeRemoving, `Scale-down: removing (?P<why>empty) node (?P<node>\S+)`, rules.Draining),
 	says(NodeRemoving, `Scale-down: removing node (?P<node>[^\s,]+)(?:.*pods to reschedule: (?P<pods>.*))?`, rules.Draining),

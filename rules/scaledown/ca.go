@@ -45,7 +45,7 @@ func (q *inquiry) replayCA(a *ca.Autoscaler) {
 		q.lack(rankUnhealthy, shaky, q.unreadStatus())
 	}
 	q.readPods(rankPodOptOut)
-	if q.node.Taint(taintToBeDeleted) != nil {
+	if q.node.Taint(taintToBeDeleted) != nil && !c.abandoned() {
 		c.checkDrain()
 		return
 	}
@@ -58,8 +58,12 @@ func (q *inquiry) replayCA(a *ca.Autoscaler) {
 		c.place()
 	}
 	c.checkDeleteFailed()
-	c.checkHiddenLocalStorage()
-	c.checkTimers()
+	if c.checkHiddenRules(); c.abandoned() {
+		c.checkAbandoned()
+	}
+	if !q.has(rules.Draining) {
+		c.checkTimers()
+	}
 }
 
 // marked reports whether a working autoscaler holds the node to be unneeded. It then passes every check but the
@@ -111,6 +115,9 @@ func (c *caInquiry) checkGroupMinimum() {
 		return
 	}
 	going := c.beingDeleted(g)
+	if c.abandoned() {
+		going = max(0, going-1)
+	}
 	if g.Target-going > g.Min {
 		c.passed[policy] = fmt.Sprintf("size %d, minimum %d", g.Target, g.Min)
 		return

@@ -3,7 +3,6 @@ package scaledown
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -96,7 +95,7 @@ func (c *caInquiry) objectionsTo(p *snapshot.Pod) []objection {
 	if p.Annotations[annotationSafeToEvict] == "false" {
 		found = append(found, notSafe)
 	}
-	if len(localVolumes(p)) > 0 && c.applies(c.settings.SkipLocalStorage, rankLocalStorage) {
+	if len(c.localVolumes(p)) > 0 && c.applies(c.settings.SkipLocalStorage, rankLocalStorage) {
 		found = append(found, localStorage)
 	}
 	return found
@@ -129,19 +128,6 @@ func (c *caInquiry) refusing(p *snapshot.Pod) []*drain.Budget {
 	return c.budgets.Refusing(p)
 }
 
-// localVolumes returns the volumes on the node's disk that the pod does not list as safe. The list is not trimmed.
-func localVolumes(p *snapshot.Pod) []string {
-	var names []string
-	for i := range p.Spec.Volumes {
-		v := &p.Spec.Volumes[i]
-		if (v.HostPath != nil || v.EmptyDir != nil && v.EmptyDir.Medium != corev1.StorageMediumMemory) &&
-			!slices.Contains(strings.Split(p.Annotations[annotationSafeVolumes], ","), v.Name) {
-			names = append(names, v.Name)
-		}
-	}
-	return names
-}
-
 func (h holding) markSafe(risk string) []change.Change {
 	return h.annotate(annotationSafeToEvict, "true", `Set safe-to-evict: "true" on`, risk)
 }
@@ -157,8 +143,15 @@ func (c *caInquiry) orphaned(h holding) *blocker {
 	b := newBlocker(rules.UnreplicatedPod, rankUnreplicated, h.brief()+" has lost its controller", fmt.Sprintf(
 		"Cluster Autoscaler cannot find %s %s, the controller of pod %s, and so does not evict the pod.", p.Owner.Kind, p.Owner.Name, p.Key()))
 	b.likelyIf(true).cite(p, "is owned by %s %s (%s)", p.Owner.Kind, p.Owner.Name, p.Owner.APIVersion).note(`safe-to-evict: "true" does not help: this rule comes first.`)
-	return b.fix(set(c, c.settings.SkipCustomControllerPods, "false", "It then evicts the pods of any controller, operators' databases included.")...).
-		fix(h.remove("If its controller is really gone, nothing starts it again."))
+	return b.fix(c.acceptAnyController()...).fix(h.remove("If its controller is really gone, nothing starts it again."))
+}
+
+// acceptAnyController offers a flag that came with 1.27. An older release would not start with it.
+func (c *caInquiry) acceptAnyController() []change.Change {
+	if !c.a.Version.AtLeast(27, 0) {
+		return nil
+	}
+	return set(c, c.settings.SkipCustomControllerPods, "false", "It then evicts the pods of any controller, operators' databases included.")
 }
 
 func (c *caInquiry) tooFewReplicas(h holding) *blocker {
@@ -195,20 +188,22 @@ func (c *caInquiry) unreplicated(h holding) *blocker {
 	s := c.settings.SkipCustomControllerPods
 	b := newBlocker(rules.UnreplicatedPod, rankUnreplicated, p.Name+" belongs to a "+string(p.Owner.Kind), fmt.Sprintf(
 		"Pod %s belongs to %s %s. Cluster Autoscaler knows only the built-in controllers, and takes any other's pod as not replicated.", p.Key(), p.Owner.Kind, p.Owner.Name))
-	b.likelyIf(s.Assumed()).cite(p, "is owned by %s %s (%s)", p.Owner.Kind, p.Owner.Name, p.Owner.APIVersion).quote(s.Evidence())
+	if b.cite(p, "is owned by %s %s (%s)", p.Owner.Kind, p.Owner.Name, p.Owner.APIVersion); c.a.Version.AtLeast(27, 0) {
+		b.likelyIf(s.Assumed()).quote(s.Evidence())
+	}
 	return b.fix(h.markSafe("Its operator must be able to start it elsewhere. For it to last, set the annotation in " + string(p.Owner.Kind) + " " + p.Owner.Name + ".")...).
-		fix(set(c, s, "false", "It then evicts the pods of any controller, operators' databases included.")...)
+		fix(c.acceptAnyController()...)
 }
 
 func (c *caInquiry) systemPod(h holding) *blocker {
 	s, timeout := c.settings.SkipSystemPods, c.settings.SystemPodTimeout
 	b := newBlocker(rules.SystemPod, rankSystemPod, h.brief()+" is in kube-system without a PDB", fmt.Sprintf(
-		"%s %s in kube-system and %s no PodDisruptionBudget, so Cluster Autoscaler does not evict %s", h.subject(), h.verb("is", "are"), h.verb("has", "have"), h.verb("it", "them")))
+		"%s %s no PodDisruptionBudget, and Cluster Autoscaler evicts no kube-system pod without one", h.subject(), h.verb("has", "have")))
 	youngest := slices.MaxFunc(h.pods, func(x, y *snapshot.Pod) int { return x.Created.Compare(y.Created) })
 	b.likelyIf(s.Assumed() || !c.s.KnowsIn(snapshot.KindBudget, metav1.NamespaceSystem)).cite(youngest, "was created %s", c.ago(youngest.Created)).quote(s.Evidence())
-	if timeout.Value > 0 {
+	if c.s.Age(youngest.Created) <= timeout.Value {
 		b.until = youngest.Created.Add(timeout.Value).Truncate(time.Second)
-		b.Summary += fmt.Sprintf(" until %s %s old, at %s", h.verb("it is", "they are"), timeout.Text, c.clock(b.until))
+		b.Summary += fmt.Sprintf(" until it is %s old: at %s", timeout.Text, c.clock(b.until))
 		b.fix(c.waitUntil(b.until))
 	}
 	b.Summary += "."
@@ -250,51 +245,4 @@ func (c *caInquiry) notSafe(h holding) *blocker {
 		b.cite(p, `is %s with safe-to-evict: "false"`, p.Phase)
 	}
 	return b.fix(h.letFinish()...).fix(h.annotate(annotationSafeToEvict, "", "Remove safe-to-evict from", "It is then evicted, and loses any work in progress: ask its owner.")...)
-}
-
-func (c *caInquiry) localStorage(h holding) *blocker {
-	s, p := c.settings.SkipLocalStorage, h.pods[0]
-	volumes := localVolumes(p)
-	b := newBlocker(rules.LocalStorage, rankLocalStorage, h.brief()+" has local storage", fmt.Sprintf(
-		"%s %s data on the node's disk, in %s %s, so Cluster Autoscaler does not evict %s.",
-		h.subject(), h.verb("keeps", "keep"), words.Pick(len(volumes), "volume", "volumes"), words.List(volumes, 3), h.verb("it", "them")))
-	var safe []string
-	for i := range p.Spec.Volumes {
-		switch v := &p.Spec.Volumes[i]; {
-		case v.HostPath != nil && slices.Contains(volumes, v.Name):
-			b.cite(p, "has the hostPath %s", v.Name)
-		case slices.Contains(volumes, v.Name):
-			b.cite(p, "has the emptyDir %s", v.Name)
-		case v.HostPath == nil && (v.EmptyDir == nil || v.EmptyDir.Medium == corev1.StorageMediumMemory):
-			continue
-		}
-		safe = append(safe, p.Spec.Volumes[i].Name)
-	}
-	if strings.Contains(p.Annotations[annotationSafeVolumes], " ") {
-		b.note("Its safe-to-evict-local-volumes has a space in it. The list is split at commas and not trimmed.")
-	}
-	if w := h.workload; w != nil && w.Kind != snapshot.KindStatefulSet && !slices.ContainsFunc(w.Template.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == volumes[0] }) {
-		b.note("The template of %s has no volume %s: a webhook adds it, as for a sidecar.", title(w), volumes[0])
-	}
-	list := strings.Join(safe, ",")
-	b.likelyIf(s.Assumed()).quote(s.Evidence()).fix(h.annotate(annotationSafeVolumes, list,
-		"Set safe-to-evict-local-volumes to "+list+" on", "What is in "+words.List(volumes, 3)+" is lost when the pod moves.")...)
-	return b.fix(set(c, s, "false", "Every pod's emptyDir may then be lost to a scale-down.")...)
-}
-
-// checkHiddenLocalStorage doubts a provider's default. Where that lets pods with local storage go, and the autoscaler
-// has long had the node before it without finding it unneeded, the cluster probably has the other setting.
-func (c *caInquiry) checkHiddenLocalStorage() {
-	s := c.settings.SkipLocalStorage
-	if !s.Assumed() || s.Value || c.blocked(rankPassing) || !c.passedOver() {
-		return
-	}
-	keeping := slices.DeleteFunc(c.movable(), func(p *snapshot.Pod) bool {
-		return len(localVolumes(p)) == 0 || p.Annotations[annotationSafeToEvict] == "true" || p.Namespace == metav1.NamespaceSystem
-	})
-	for _, h := range c.holdings(keeping) {
-		b := c.localStorage(h).about(h.object())
-		b.hearsay = true
-		c.add(b.note("By the provider's default that holds no node, but nothing else does and the autoscaler has not marked it. Older clusters have --%s=true.", s.Flag))
-	}
 }

@@ -1,6 +1,7 @@
 package scaledown
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -80,6 +81,12 @@ func scaledUp(age time.Duration) func(*world) {
 
 func draining(w *world) { taint(w.node, taintToBeDeleted, time.Minute) }
 
+func abandoned(w *world) { taint(w.node, taintToBeDeleted, 5*time.Hour) }
+
+func inMemory(w *world) {
+	w.web.volume("shm", corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory}})
+}
+
 func refused(message string, age time.Duration) func(*world) {
 	return func(w *world) { w.event("Node", "", w.node.Name, "ScaleDownFailed", message, age) }
 }
@@ -92,7 +99,7 @@ var caScenarios = []scenario{
 	{name: "a second of the timer is left", change: unneeded(10*time.Minute - time.Second), want: rules.Cooldown, due: time.Second, fix: "Wait until"},
 	{name: "not marked yet", change: func(w *world) { w.web.pods[0].CreationTimestamp = ago(time.Minute) }, want: rules.Cooldown, due: 10 * time.Minute},
 	{name: "passed over for no visible reason", want: rules.Cooldown, likely: true, says: "--autoscaler-logs"},
-	{name: "overdue for hours", change: unneeded(3 * time.Hour), want: rules.Removable, likely: true},
+	{name: "overdue for hours", change: unneeded(3 * time.Hour), want: rules.Removable, likely: true, fix: "--autoscaler-logs"},
 	{name: "a longer timer", change: all(unneeded(20*time.Minute), flag("--scale-down-unneeded-time=1h")), want: rules.Cooldown, due: 40 * time.Minute, fix: "--scale-down-unneeded-time to 10m"},
 	{name: "an unready node waits twice as long", change: func(w *world) { notReady(w.node); taint(w.node, taintCandidate, 15*time.Minute) }, want: rules.Cooldown, due: 5 * time.Minute},
 	{name: "the log dates the timer", change: func(w *world) { w.say(0, "a was unneeded for 4m0s") }, want: rules.Cooldown, due: 6 * time.Minute},
@@ -186,7 +193,7 @@ var caScenarios = []scenario{
 
 	{name: "room to the millicore", change: all(fillFar("3600m"), unneeded(time.Minute)), want: rules.Cooldown},
 	{name: "a millicore short", change: fillFar("3601m"), want: rules.NoPlaceToMove, says: "199m free", fix: "from 200m to 150m"},
-	{name: "the other node is cordoned", change: func(w *world) { w.far.Spec.Unschedulable = true }, want: rules.NoPlaceToMove},
+	{name: "the other node is cordoned", change: func(w *world) { w.far.Spec.Unschedulable = true }, want: rules.NoPlaceToMove, fix: "uncordon b", checked: true},
 	{name: "expendable pods make room", change: all(unneeded(time.Minute), func(w *world) { w.pod("shop", "pad", "3800m", w.far).Spec.Priority = new(int32(-11)) }), want: rules.Cooldown},
 	{name: "spread counts the drained node in 1.31", change: all(version("1.31.0"), spreadByHost), want: rules.NoPlaceToMove, fix: "ScheduleAnyway", checked: true},
 	{name: "and not in 1.34", change: all(spreadByHost, unneeded(time.Minute)), want: rules.Cooldown},
@@ -210,6 +217,44 @@ var caScenarios = []scenario{
 	{name: "the cloud refuses", change: all(empty, refused(denied, 5*time.Minute)), want: rules.DeleteFailed, likely: true, says: "AccessDenied", fix: "TerminateInstanceInAutoScalingGroup"},
 	{name: "the cloud refuses during a drain", change: all(empty, draining, refused("failed to drain and delete node: Code=ScopeLocked", 0)), want: rules.DeleteFailed, likely: true, fix: "Remove the lock"},
 	{name: "it refused long ago", change: all(empty, unneeded(time.Minute), refused(denied, 50*time.Minute)), want: rules.Cooldown},
+
+	{name: "the log names the node only in the error", change: all(empty, func(w *world) {
+		w.say(time.Minute, "Scale-down: couldn't delete empty node, , status error: failed to delete a: ValidationError: The instance is protected")
+	}), want: rules.DeleteFailed, likely: true, says: "machine: ValidationError: The instance is protected."},
+	{name: "or only as its removal begins", change: all(empty, unneeded(time.Hour), func(w *world) {
+		w.say(2*time.Minute, `Scale-down: removing empty node "a"`)
+		w.say(time.Minute, "Scale-down: couldn't delete empty node, , status error: failed to delete nodes from group apps: AccessDenied: No")
+	}), want: rules.DeleteFailed, likely: true, says: "AccessDenied"},
+	{name: "the cloud's code comes late", change: all(empty, refused("failed to delete empty node: POST https://example.com/"+strings.Repeat("x", 300)+" ERROR CODE: ScopeLocked", 0)),
+		want: rules.DeleteFailed, likely: true, says: "machine: ScopeLocked."},
+	{name: "a hard taint left on an empty node", change: all(empty, abandoned), want: rules.DeleteFailed, likely: true, fix: "--autoscaler-logs"},
+	{name: "a hard taint left beside a blocker", change: all(scratch, abandoned), want: rules.LocalStorage, says: "began 5h ago and failed", checked: true},
+	{name: "a hard taint left for no visible reason", change: abandoned, want: rules.Draining, likely: true},
+
+	{name: "memory is local storage in 1.26", change: all(version("1.26.8"), inMemory), want: rules.LocalStorage, says: "before release 1.27", checked: true},
+	{name: "and not in 1.27", change: all(version("1.27.1"), inMemory, unneeded(time.Minute)), want: rules.Cooldown},
+	{name: "1.25.1 ignores the list of volumes", change: all(version("1.25.1"), scratch, annotate(annotationSafeVolumes, "scratch")),
+		want: rules.LocalStorage, says: "does not know", fix: `safe-to-evict: "true"`, checked: true},
+	{name: "1.25.2 reads it", change: all(version("1.25.2"), scratch, annotate(annotationSafeVolumes, "scratch"), unneeded(time.Minute)), want: rules.Cooldown},
+	{name: "ignored DaemonSets stay in the allocatable in 1.24", change: all(version("1.24.3"), flag("--ignore-daemonsets-utilization"), load("900m"), unneeded(time.Minute), func(w *world) { w.daemon("2") }), want: rules.Cooldown},
+	{name: "only DaemonSets", change: all(empty, func(w *world) { w.daemon("3") }), want: rules.UtilizationHigh, says: "only DaemonSet pods"},
+	{name: "the log shows that AKS keeps local storage", provider: aks, change: all(scratch, func(w *world) {
+		w.web.pods[0].CreationTimestamp = ago(3 * time.Minute)
+		w.say(time.Minute, "Node a cannot be removed: pod with local storage present: web-x-0")
+	}), want: rules.LocalStorage, likely: true, says: "emptyDir scratch", fix: "patch pod web-x-0"},
+	{name: "and an old system pod", provider: aks, change: all(addon(day), func(w *world) {
+		w.say(time.Minute, "Node a cannot be removed: non-daemonset, non-mirrored, non-pdb-assigned kube-system pod present: addon-x-0")
+	}), want: rules.SystemPod, likely: true, fix: "create pdb addon"},
+	{name: "AKS has marked another node and not this", provider: aks, change: all(scratch, func(w *world) { taint(w.far, taintCandidate, time.Minute) }), want: rules.LocalStorage, likely: true},
+	{name: "a hidden minimum holds an unneeded node", provider: gke, change: all(unneeded(time.Hour), func(w *world) {
+		w.say(time.Second, "Skipping %s - minimal limit exceeded for [cpu]", w.node.Name)
+		w.say(0, "%s was unneeded for 1h0m0s", w.node.Name)
+	}), want: rules.MinCountReached, likely: true, says: "minimum of cpu"},
+	{name: "pending pods pause it", change: all(unneeded(time.Hour), func(w *world) {
+		w.say(time.Second, "Scale down status: scaleDownForbidden=true scaleDownInCooldown=true")
+	}), want: rules.Cooldown, likely: true, fix: "why-pending"},
+	{name: "a pause outlasts the events", change: all(unneeded(time.Hour), flag("--scale-down-delay-after-add=3h"), func(w *world) { w.far.CreationTimestamp = ago(2 * time.Hour) }),
+		want: rules.Cooldown, likely: true, due: time.Hour},
 
 	{name: "budgets cannot be read", change: unread(snapshot.KindBudget), want: rules.Unknown, likely: true, fix: "Run again with poddisruptionbudgets"},
 	{name: "nor need they be for an annotation", change: all(annotate(annotationSafeToEvict, "false"), unread(snapshot.KindBudget)), want: rules.NotSafeToEvict},

@@ -63,7 +63,9 @@ func (c *caInquiry) utilizationOf(name corev1.ResourceName, ignoreDaemons bool) 
 		switch amount := p.Requests[name]; {
 		case amount == 0 || c.expendable(p):
 		case ignoreDaemons && daemonToCA(p) || c.settings.IgnoreMirrorPods.Value && p.Mirror():
-			u.allocatable -= amount
+			if c.a.Version.AtLeast(25, 0) { // Older releases leave it out of the requests only.
+				u.allocatable -= amount
+			}
 		case p.Terminating() && c.s.Age(p.Deleted) > gracePeriod(p)+30*time.Second:
 		default:
 			u.requested, u.pods = u.requested+amount, append(u.pods, p)
@@ -122,7 +124,11 @@ func (c *caInquiry) checkUtilization() {
 	b := c.tooBusy(u, threshold)
 	if without := c.utilization(true); !ignore.Value && !c.over(without.ratio(), threshold.Value) {
 		restsOn(c, rankUtilization, ignore)
-		b.note("DaemonSet pods count too, and ask for %s. Without them the node would be at %s.", words.Amount(u.resource, u.daemons), percent(without.ratio()))
+		if len(c.movable()) == 0 && len(u.pods) > 0 {
+			b.about(c.holdings(u.pods[:1])[0].object()).note("It runs only DaemonSet pods. They count too, so such a node never goes, however idle.")
+		} else {
+			b.note("DaemonSet pods count too, and ask for %s. Without them the node would be at %s.", words.Amount(u.resource, u.daemons), percent(without.ratio()))
+		}
 		b.fix(set(c, ignore, "true", "More nodes then count as underused, so pods move more often.")...)
 	}
 	b.fix(c.rightSize(u, threshold.Value)...).fix(c.raise(u, threshold)...)

@@ -1,7 +1,6 @@
 package scaledown
 
 import (
-	"cmp"
 	"runtime"
 	"slices"
 	"sync"
@@ -103,7 +102,7 @@ func (q *inquiry) fixes(opts Options) []rules.Fix {
 	return remedy.Fixes(q.s, q.cause().Finding, q.judge, remedy.Options{Connection: opts.Connection, Wants: opts.Wants})
 }
 
-// judge asks again on a fork. A timer is no blocker there, unless it is what the fix is meant to cure.
+// judge asks again on a fork. A timer is no blocker there, unless the fix is meant to shorten it and does not.
 func (q *inquiry) judge(fork *snapshot.Snapshot) remedy.Verdict {
 	node := fork.Node(q.node.Name)
 	if node == nil {
@@ -113,12 +112,15 @@ func (q *inquiry) judge(fork *snapshot.Snapshot) remedy.Verdict {
 	c.checking = true
 	after := c.inquire(node)
 	cause := after.cause()
-	if cause.Class < finding.Wait && cause.ID != rules.Unknown || cause.ID == rules.Cooldown && q.cause().ID == rules.Cooldown {
+	sooner := !cause.until.IsZero() && cause.until.Before(q.cause().until)
+	if cause.Class < finding.Wait && cause.ID != rules.Unknown || cause.ID == rules.Cooldown && q.cause().ID == rules.Cooldown && !sooner {
 		return remedy.Verdict{Blocker: &cause.Finding}
 	}
 	verdict := remedy.Verdict{Outcome: after.outcome()}
 	if i := slices.IndexFunc(after.doubts, func(d doubt) bool { return d.weight >= shaky }); i >= 0 {
-		verdict.Doubt = cmp.Or(after.doubts[i].assumed, after.doubts[i].missing.What+" could not be read")
+		if verdict.Doubt = after.doubts[i].missing.What + " could not be read"; after.doubts[i].assumed != "" {
+			verdict.Doubt = "it works only if " + after.doubts[i].assumed
+		}
 	} else if slices.ContainsFunc(q.blockers, func(b blocker) bool { return b.hearsay }) {
 		verdict.Doubt = "the autoscaler gives a reason that the objects do not show"
 	}

@@ -1,17 +1,14 @@
 package scaledown
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"example.com/why-pending/internal/change"
-	"example.com/why-pending/internal/signal"
 	"example.com/why-pending/internal/snapshot"
 	"example.com/why-pending/internal/words"
 	"example.com/why-pending/rules"
@@ -48,28 +45,6 @@ func (q *inquiry) draining(since time.Time, left, stopping []*snapshot.Pod) *blo
 		b.Summary += "."
 	}
 	return b.fix(change.Advice("Wait for the drain to finish", ""))
-}
-
-func (q *inquiry) deleteFailed(m message) *blocker {
-	b := newBlocker(rules.DeleteFailed, rankDeleteFailed, "the cloud refuses to delete it",
-		q.autoscaler+" drained the node, and the cloud refused to delete its machine")
-	detail := m.text
-	for _, wrapper := range []string{"node: ", "api error "} {
-		if _, rest, found := strings.Cut(detail, wrapper); found {
-			detail = rest
-		}
-	}
-	b.Summary += ": " + strings.TrimSuffix(words.Clip(detail, 220), ".") + "."
-	advice := "Correct what the cloud's error names, or delete the machine in the cloud yourself"
-	lower := strings.ToLower(m.text)
-	if e, ok := signal.ParseCloudError(m.text); ok && e.Action != "" {
-		advice = "Allow " + cmp.Or(e.Principal, "the autoscaler's identity") + " to call " + e.Action
-	} else if strings.Contains(lower, "scopelocked") {
-		advice = "Remove the lock on the node resource group"
-	} else if strings.Contains(lower, "protect") || strings.Contains(lower, "disableapitermination") {
-		advice = "Turn off the machine's protection against deletion, if it is no longer wanted"
-	}
-	return b.likelyIf(true).about(q.node).quote(m.evidence(q.s.Now)).fix(change.Advice(advice, "The autoscaler tries again by itself. Until then the machine costs money."))
 }
 
 // disrupted reports whether Karpenter has chosen the node, or someone has deleted it. claim may be nil.
@@ -115,28 +90,46 @@ func (q *inquiry) karpenterDrain() {
 	for i := before; i < len(q.blockers); i++ {
 		q.stuck(&q.blockers[i], since)
 	}
-	if len(left)+len(stopping) == 0 {
+	// DaemonSet pods go last, and in moments.
+	if left = slices.DeleteFunc(left, (*snapshot.Pod).Daemon); len(left)+len(stopping) == 0 && len(q.blockers) == before {
 		q.checkTermination(since)
 	}
-	if q.blocked(rankPassing) {
-		return
+	switch {
+	case q.blocked(rankPassing):
+	case since.IsZero():
+		q.add(q.awaitingReplacement())
+	default:
+		q.add(q.drainingByKarpenter(since, left, stopping))
 	}
-	// DaemonSet pods go last, so they are worth naming only when no other is left.
-	if left = slices.DeleteFunc(left, (*snapshot.Pod).Daemon); since.IsZero() {
-		b := newBlocker(rules.Draining, rankDraining, "waiting for its replacement", q.autoscaler+" has chosen it for removal, and drains it once its replacement is ready.")
-		q.add(b.cite(q.node, "has Karpenter's disruption taint").fix(change.Advice("Wait for the replacement", "If that does not start within 10 minutes, the node is kept.")))
-		return
-	}
-	b := q.draining(since, left, stopping).cite(q.node, "is being deleted")
-	if slices.ContainsFunc(q.heard(), func(m message) bool { return m.reason == "FailedDraining" }) {
-		b.note("The FailedDraining warning is written during healthy drains too.")
-	}
+}
+
+// longDrain is longer than Karpenter waits for a replacement, and than it takes to evict pods that nothing protects.
+const longDrain = 15 * time.Minute
+
+func (q *inquiry) awaitingReplacement() *blocker {
+	b := newBlocker(rules.Draining, rankDraining, "waiting for its replacement", q.autoscaler+" has chosen it for removal, and drains it once its replacement is ready.")
+	b.cite(q.node, "has Karpenter's disruption taint")
 	if q.claim != nil {
-		if c := snapshot.FindCondition(q.claim.Status.Conditions, "VolumesDetached"); c != nil && c.Status == metav1.ConditionUnknown {
-			b.cite(q.claim, "waits for the node's volumes to detach")
+		if c := snapshot.FindCondition(q.claim.Status.Conditions, "DisruptionReason"); c.True() && q.s.Age(c.LastTransitionTime) > longDrain {
+			b.likelyIf(true).note("That was %s, so the replacement may have failed and left the taint behind.", q.ago(c.LastTransitionTime))
+			return b.fix(change.Advice("Look for a NodeClaim that does not become ready: kubectl get nodeclaims", ""), q.deleteClaim())
 		}
 	}
-	q.add(b)
+	return b.fix(change.Advice("Wait for the replacement. If it does not start, Karpenter gives up and keeps this node", ""))
+}
+
+func (q *inquiry) drainingByKarpenter(since time.Time, left, stopping []*snapshot.Pod) *blocker {
+	b := q.draining(since, left, stopping).cite(q.node, "is being deleted")
+	switch {
+	case len(left) > 0 && len(stopping) == 0 && q.s.Age(since) > longDrain && !q.checking:
+		b.likelyIf(true).note("That is too long, unless a blocker has just gone. An admission webhook may be refusing the eviction.")
+		b.Changes = []change.Change{change.Advice("Run again with --autoscaler-logs, if "+podNames(left[:1])+" is still there in a minute", "")}
+	case len(left)+len(stopping) == 0 && q.awaitsVolumes():
+		b.note("Karpenter first waits for the node's volumes to detach: kubectl get volumeattachments lists them.")
+	case slices.ContainsFunc(q.heard(), func(m message) bool { return m.reason == "FailedDraining" }):
+		b.note("The FailedDraining warning is written during healthy drains too.")
+	}
+	return b
 }
 
 // deadline returns when Karpenter deletes the pods that hold the drain, or zero if it never does.
@@ -162,33 +155,11 @@ func (q *inquiry) stuck(b *blocker, since time.Time) {
 	switch {
 	case !q.forced.IsZero():
 		b.note("%s. Its terminationGracePeriod ends at %s, and the pods are deleted by then regardless.", drain, q.clock(q.forced))
+	case q.fleet.Karpenter.Beta && b.until.IsZero():
+		b.note("%s, and the drain waits for ever.", drain)
 	case q.claim != nil && b.until.IsZero():
 		b.note("%s. Its NodeClaim has no terminationGracePeriod, so the drain waits for ever.", drain)
 	default:
 		b.note("%s.", drain)
-	}
-}
-
-// checkTermination reports a drained node whose machine does not go. Only the log has the cloud's error.
-func (q *inquiry) checkTermination(since time.Time) {
-	if since.IsZero() || !q.podsKnown() {
-		return
-	}
-	for _, m := range slices.Backward(q.heard()) {
-		if (m.Kind == signal.DeleteFailed || m.failed) && (m.at.IsZero() || !m.at.Before(since)) && !strings.Contains(m.text, "the object has been modified") {
-			q.add(q.deleteFailed(m))
-			return
-		}
-	}
-	if q.claim == nil {
-		return
-	}
-	const patience = 30 * time.Minute
-	drained, detached := snapshot.FindCondition(q.claim.Status.Conditions, "Drained"), snapshot.FindCondition(q.claim.Status.Conditions, "VolumesDetached")
-	if drained.True() && q.s.Age(drained.LastTransitionTime) > patience && (detached == nil || detached.Status != metav1.ConditionUnknown) {
-		b := newBlocker(rules.DeleteFailed, rankDeleteFailed, "drained, and still there", fmt.Sprintf(
-			"The node was drained %s and its machine is still there, so the cloud probably refuses to delete it.", q.ago(drained.LastTransitionTime)))
-		q.add(b.likelyIf(true).about(q.node).cite(q.claim, "has Drained=True").fix(change.Advice(
-			"Read the cloud's error in Karpenter's log: run again with --autoscaler-logs", "A lock, termination protection or a missing permission is the usual cause.")))
 	}
 }

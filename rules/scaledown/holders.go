@@ -38,6 +38,9 @@ func Holders(reports []rules.Report) []rules.Holder {
 			}
 		}
 		for _, k := range keys {
+			if k.id == rules.UtilizationHigh || k.id == rules.MinCountReached {
+				continue // Only beside an autoscaler that is down, and no news.
+			}
 			i, ok := index[k]
 			if !ok {
 				i, index[k] = len(holders), len(holders)

@@ -185,6 +185,8 @@ type replay struct {
 	passed [stages]string
 	// moved lists the nodes that would take its pods.
 	moved []*snapshot.Node
+	// overdue says, as a clause, why a node that nothing holds should have gone already.
+	overdue string
 }
 
 // inquire finds everything that holds a node. The result has at least one blocker, if only "removable".

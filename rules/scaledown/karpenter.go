@@ -55,6 +55,8 @@ func (q *inquiry) replayKarpenter() {
 		q.lack(rankPolicy, blind, q.unread(snapshot.KindNodePool))
 		return
 	}
+	q.checkNodeClass(nodePool)
+	q.checkUnlaunched()
 	q.chooseRoute(nodePool)
 	q.checkExpiry(nodePool)
 }
@@ -145,6 +147,11 @@ func (q *inquiry) consolidate(nodePool *snapshot.NodePool) {
 	q.checkBudget(nodePool, reason)
 	if reason == reasonEmpty {
 		q.passed[placement] = "it has no pod to move"
+		if q.claim != nil {
+			if c := snapshot.FindCondition(q.claim.Status.Conditions, "Consolidatable"); c.True() && q.s.Age(c.LastTransitionTime) > time.Hour && q.s.Age(q.claim.Status.LastPodEventTime) > time.Hour {
+				q.overdue = "it has been empty and Consolidatable for over an hour"
+			}
+		}
 	} else {
 		q.placeByKarpenter(nodePool, cheaperOnly)
 	}
@@ -305,12 +312,12 @@ func (q *inquiry) checkPolicy(nodePool *snapshot.NodePool, reason string) {
 		return
 	}
 	if d.ConsolidateAfter == "Never" {
+		after, summary := "10m", "Set consolidateAfter to 10m"
+		if beta && d.ConsolidationPolicy != "WhenEmpty" {
+			after, summary = "", "Remove consolidateAfter"
+		}
 		b := report("consolidateAfter is Never", "has consolidateAfter: Never, which turns consolidation off, for empty nodes too.")
-		q.add(b.cite(nodePool, "has consolidateAfter: Never").fix(editDisruption(nodePool, "Turn consolidation on", churn, func(d *snapshot.Disruption) {
-			if d.ConsolidateAfter = "10m"; beta && d.ConsolidationPolicy != "WhenEmpty" {
-				d.ConsolidateAfter = ""
-			}
-		})))
+		q.add(b.cite(nodePool, "has consolidateAfter: Never").fix(editDisruption(nodePool, summary, churn, func(d *snapshot.Disruption) { d.ConsolidateAfter = after })))
 	}
 	if moving := q.reschedulable(); d.ConsolidationPolicy == "WhenEmpty" && reason != reasonEmpty && len(moving) > 0 {
 		b := report("WhenEmpty, and it is not empty", fmt.Sprintf(

@@ -181,19 +181,19 @@ func (q *inquiry) checkBudget(nodePool *snapshot.NodePool, reason string) {
 	case strictest.limit > 0:
 		q.usedUp(b, a, nodePool)
 	default:
-		b.Summary = fmt.Sprintf("The node could go only as %s, and the budget of NodePool %s for that is 0 nodes.", reason, nodePool.Name)
+		b.Summary = fmt.Sprintf("NodePool %s has a disruption budget of 0 for %s nodes, such as this one.", nodePool.Name, reason)
 		if len(a.budgets) > len(a.blocking) {
 			b.note("Its other budgets do not help: the strictest counts.")
 		}
 	}
 	if !a.opens.IsZero() {
 		b.Brief += " until " + words.Time(a.opens, q.s.Now)
-		b.Summary += " The window ends at " + q.clock(a.opens) + "."
+		b.Summary += " That budget's window ends at " + q.clock(a.opens) + "."
 		b.fix(q.waitUntil(a.opens))
 	} else if strictest.schedule != nil && strictest.limit == 0 {
 		b.note("Its windows leave no gap, so it never opens.")
 	}
-	q.add(b.fix(q.widen(nodePool, a, reason)...))
+	q.add(b.fix(q.widen(nodePool, a, reason)...).fix(q.deleteClaim()))
 }
 
 // usedUp explains a budget that other nodes use up.
@@ -213,7 +213,7 @@ func (q *inquiry) usedUp(b *blocker, a *allowance, nodePool *snapshot.NodePool) 
 			lasting = append(lasting, n)
 		}
 		if !since.IsZero() {
-			fact += ", since " + q.ago(since)
+			fact += ", and has been for " + words.Duration(q.s.Age(since))
 		}
 		b.cite(n, "%s", fact)
 	}
@@ -264,7 +264,7 @@ func (q *inquiry) widen(nodePool *snapshot.NodePool, a *allowance, reason string
 	allow := strconv.Itoa(len(a.using) + 1)
 	raise := change.Change{
 		Summary:  fmt.Sprintf("Raise that budget of NodePool %s to nodes: %q", nodePool.Name, allow),
-		Tradeoff: "Karpenter may then disrupt any of the pool's nodes, one at a time, when that budget was meant to prevent it.",
+		Tradeoff: "Karpenter may then disrupt any of the pool's nodes, one at a time. Someone may have set the budget to prevent that.",
 		Steps:    edit(func(b *snapshot.NodeBudget) { b.Nodes = intstr.FromString(allow) }), LastResort: true,
 	}
 	if reason != reasonEmpty || q.fleet.Karpenter.Beta || slices.ContainsFunc(a.blocking, func(b nodeBudget) bool { return len(b.Reasons) == 1 }) {

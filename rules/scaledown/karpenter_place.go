@@ -50,7 +50,9 @@ func (q *inquiry) placeByKarpenter(nodePool *snapshot.NodePool, g goal) {
 	if !q.accept(m.Outcome, len(pods)) {
 		return
 	}
-	if b := q.objection(nodePool, m, g); b != nil {
+	if b := q.uninitializedDestination(m); b != nil {
+		q.add(b)
+	} else if b := q.objection(nodePool, m, g); b != nil {
 		q.add(q.blamePreference(b, request, m))
 	} else if g == cheaperOnly {
 		q.checkSettlingDestinations(nodePool, request, m)
@@ -61,6 +63,53 @@ func (q *inquiry) placeByKarpenter(nodePool *snapshot.NodePool, g goal) {
 func (q *inquiry) noDestination(n *snapshot.Node) bool {
 	claim := q.fleet.Karpenter.ClaimOf(n)
 	return disrupted(n, claim) || claim != nil && !initialized(n)
+}
+
+// uninitializedDestination reports pods that Karpenter would put on a node that it has not initialized. It does so before it
+// thinks of a new node, whatever that node's startup taints, and then refuses the move.
+func (q *inquiry) uninitializedDestination(m move) *blocker {
+	if len(m.Left) == 0 || m.next.Homeless != nil {
+		return nil
+	}
+	type key struct{}
+	started := once(q.cluster, key{}, q.asIfStarted)
+	if said, current := q.verdict(); started == nil || current && said.Causes[0] == rules.NoCheaperReplacement {
+		return nil
+	}
+	k := q.fleet.Karpenter
+	o := started.Simulate(drain.Request{Node: q.node, Pods: m.Left, Avoid: func(n *snapshot.Node) bool {
+		return k.ClaimOf(n) == nil || initialized(n) || disrupted(n, k.ClaimOf(n))
+	}})
+	if len(o.To) == 0 {
+		return nil
+	}
+	to, pods := o.To[0], slices.DeleteFunc(slices.Clone(m.Left), func(p *snapshot.Pod) bool { return slices.Contains(o.Left, p) })
+	b := newBlocker(rules.NoPlaceToMove, rankNoPlace, to.Name+" is not initialized", fmt.Sprintf(
+		"%s would put %s on %s, and moves no pod to a node that it has not initialized.", q.autoscaler, podNames(pods), to.Name))
+	b.likelyIf(true).about(to).cite(to, "joined %s, and lacks the label %s", q.ago(to.CreationTimestamp.Time), karpenter.LabelInitialized)
+	if q.s.Age(to.CreationTimestamp.Time) < 10*time.Minute {
+		b.ID, b.rank = rules.Cooldown, rankCooldown
+		return b.fix(change.Advice("Wait for "+to.Name+" to start", ""))
+	}
+	return b.fix(change.Advice("Repair or remove that node: kubectl why-not-scaled-down "+to.Name+" says how", ""))
+}
+
+// asIfStarted returns the destinations with every uninitialized node as it would be once started, or nil if there is no such node.
+func (c *cluster) asIfStarted() *drain.Destinations {
+	fork, found := c.s.Fork(), false
+	for _, n := range c.s.Nodes.All() {
+		claim := c.fleet.Karpenter.ClaimOf(n)
+		if claim == nil || initialized(n) {
+			continue
+		}
+		started := *n
+		started.Spec.Taints, found = claim.Spec.Taints, true
+		fork.Put(&started)
+	}
+	if !found {
+		return nil
+	}
+	return drain.NewDestinations(fork, nil)
 }
 
 func (q *inquiry) simulate(r drain.Request) move {
@@ -100,7 +149,7 @@ func (q *inquiry) objection(nodePool *snapshot.NodePool, m move, g goal) *blocke
 	case homeless != nil:
 		p := m.Left[max(0, slices.IndexFunc(m.Left, func(p *snapshot.Pod) bool { return p.Key() == homeless.Key() }))]
 		b := q.noPlace(m.Outcome, p, m.Why(p)).likelyIf(len(m.next.Unknown) > 0)
-		b.Notes = slices.Insert(b.Notes, 0, "No NodePool can launch a node for it: "+m.next.Why+".")
+		b.Notes = slices.Insert(b.Notes, 0, "No new node would do either ("+m.next.Why+").")
 		return b
 	case g == anyPrice:
 		q.passed[placement] = "new nodes take the pods that fit nowhere else"

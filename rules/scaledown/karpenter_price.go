@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"example.com/why-pending/internal/change"
+	"example.com/why-pending/internal/fit"
 	"example.com/why-pending/internal/machine"
 	"example.com/why-pending/internal/pool/karpenter"
 	"example.com/why-pending/internal/snapshot"
@@ -87,7 +88,7 @@ func (q *inquiry) comparePrices(nodePool *snapshot.NodePool, m move) *blocker {
 	}
 	offers, exact := q.cheaper(next.Options)
 	if !exact {
-		q.assume(rankPrice, shaky, "a smaller machine costs less, and spot less than on-demand (no prices are known; --catalog gives them)")
+		q.assume(rankPrice, shaky, "prices follow size (--catalog gives real ones)")
 	} else if !q.pricedByUser(q.node.MachineType()) {
 		q.assume(rankPrice, shaky, "the region offers the built-in machine types, at us-east-1's prices")
 	}
@@ -110,7 +111,7 @@ func (q *inquiry) comparePrices(nodePool *snapshot.NodePool, m move) *blocker {
 		q.passed[placement] = fmt.Sprintf("a cheaper node, such as a %s, can take %s", offers[0].name, podNames(m.Left))
 		return q.unbalanced(nodePool, offers[0].saving)
 	}
-	return b.likelyIf(q.doubted(rankPrice)).about(next.Pool.NodePool).fix(q.allowSmaller(b, next.Pool.NodePool)...).fix(q.keep(m))
+	return b.likelyIf(q.doubted(rankPrice)).about(next.Pool.NodePool).fix(q.allowSmaller(b, next.Pool.NodePool)...).fix(q.keep(m)).fix(q.spare(m)...)
 }
 
 func (q *inquiry) spotGateOff(m move) *blocker {
@@ -124,7 +125,7 @@ func (q *inquiry) spotGateOff(m move) *blocker {
 		return q.noCheaper(m, "Karpenter "+k.Version.String()+" never replaces a spot node with a spot node").
 			fix(change.Advice("Upgrade Karpenter to 0.34 or later, and turn on its feature gate "+spotGate, ""), q.deleteClaim())
 	}
-	b := q.noCheaper(m, "Karpenter replaces no spot node with a spot node while its feature gate "+spotGate+" is off")
+	b := q.noCheaper(m, "Karpenter does not swap this spot node for another: its feature gate "+spotGate+" is off")
 	if k.Deployment == nil {
 		q.assume(rankPrice, shaky, spotGate+" is off")
 		b.likelyIf(true)
@@ -135,7 +136,7 @@ func (q *inquiry) spotGateOff(m move) *blocker {
 		b.fix(change.Advice("Add "+spotGate+"=true to Karpenter's FEATURE_GATES",
 			fmt.Sprintf("Spot nodes are then replaced more often, and only where %d cheaper types would do.", spotOptions)))
 	}
-	return b.fix(q.deleteClaim())
+	return b.fix(q.keep(m), q.deleteClaim())
 }
 
 // noCheaper begins the report of pods that need a new node which Karpenter will not buy. why is a clause.
@@ -149,7 +150,19 @@ func (q *inquiry) noCheaper(m move, why string) *blocker {
 }
 
 func (q *inquiry) keep(m move) change.Change {
-	return change.Advice("Keep the node, or lower the requests of "+podNames(m.Left), "It goes once its pods fit the other nodes.")
+	if nodes := m.Why(m.Left[0]).Nodes; len(nodes) == 0 || len(nodes[0].Failures) == 0 || nodes[0].Failures[0].Filter() != fit.NodeResourcesFit {
+		return change.Advice("Keep the node: it goes once another can take "+podNames(m.Left), "")
+	}
+	return change.Advice("Keep the node, or lower the requests of "+podNames(m.Left)+" to fit another", "")
+}
+
+// spare returns the change that lets the first pod left share another node, if a rule of the pod's or a cordon is what stops it.
+func (q *inquiry) spare(m move) []change.Change {
+	nodes := m.Why(m.Left[0]).Nodes
+	if len(nodes) == 0 || len(nodes[0].Failures) == 0 || nodes[0].Failures[0].Filter() == fit.NodeResourcesFit {
+		return nil
+	}
+	return slices.DeleteFunc(untie(q.holdings(m.Left[:1])[0], nodes[0]), func(c change.Change) bool { return len(c.Steps) == 0 })
 }
 
 // allowSmaller drops the requirements that keep small machines out of a NodePool, if the node is at most half requested.

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -90,6 +91,23 @@ func said(reason, message string, age time.Duration) func(*world) {
 	return func(w *world) { w.event("Node", "", w.node.Name, reason, message, age) }
 }
 
+func unlaunched(age time.Duration) func(*world) {
+	return func(w *world) {
+		claim := &snapshot.NodeClaim{ObjectMeta: metav1.ObjectMeta{Name: "apps-stuck", CreationTimestamp: ago(age)}}
+		claim.Status.Conditions = []snapshot.Condition{{Type: "Launched", Status: "Unknown", Reason: "Unauthorized"}}
+		w.objects = append(w.objects, claim)
+	}
+}
+
+// starting adds an empty node that still has its startup taint.
+func starting(age time.Duration) func(*world) {
+	return func(w *world) {
+		n := w.addNode("c")
+		n.CreationTimestamp, n.Spec.Taints = ago(age), []corev1.Taint{{Key: "example.com/agent", Effect: corev1.TaintEffectNoSchedule}}
+		delete(n.Labels, "karpenter.sh/initialized")
+	}
+}
+
 var (
 	farIsFull = fillFar("3700m")
 	noCheaper = said("Unconsolidatable", "Can't replace with a cheaper node", 5*time.Minute)
@@ -135,7 +153,7 @@ var karpenterScenarios = []scenario{
 
 	{name: "WhenEmpty", change: policyIs("WhenEmpty"), want: rules.ConsolidationPolicy, fix: "WhenEmptyOrUnderutilized", checked: true},
 	{name: "WhenEmpty with only a DaemonSet", change: all(policyIs("WhenEmpty"), empty, func(w *world) { w.daemon("1") }), want: rules.Removable},
-	{name: "Never", change: all(after("Never"), empty), want: rules.ConsolidationPolicy, says: "Never", fix: "Turn consolidation on", checked: true},
+	{name: "Never", change: all(after("Never"), empty), want: rules.ConsolidationPolicy, says: "Never", fix: "consolidateAfter to 10m", checked: true},
 	{name: "a static pool", change: func(w *world) { w.pool.Spec.Replicas = new(2) }, want: rules.ConsolidationPolicy, says: "static", fix: "to 1"},
 	{name: "Balanced, and worth it", change: policyIs("Balanced"), want: rules.Removable},
 	{name: "Balanced, and not worth it", change: all(policyIs("Balanced"), farIsFull, func(w *world) { w.deploy("shop", "many", "1m", w.node, w.node, w.node, w.node) }), want: rules.ConsolidationPolicy, likely: true},
@@ -204,6 +222,40 @@ var karpenterScenarios = []scenario{
 		w.log = []string{`{"level":"INFO","time":"2026-06-01T11:55:00Z","logger":"controller","message":"tainted node","commit":"1","Node":{"name":"a"}}`, `{"level":"ERROR","time":"2026-06-01T11:59:00Z","logger":"controller","message":"Reconciler error","commit":"1","controller":"nodeclaim.lifecycle",` +
 			`"NodeClaim":{"name":"apps-a"},"error":"terminating instance, api error OperationNotPermitted: Modify its 'disableApiTermination' instance attribute"}`}
 	}), want: rules.DeleteFailed, likely: true, says: "OperationNotPermitted", fix: "protection"},
+
+	{name: "deleted long ago, with only a DaemonSet left", change: all(deleted(time.Hour), empty, func(w *world) { w.daemon("0") }), want: rules.DeleteFailed, likely: true},
+	{name: "but its last pod has just left", change: all(deleted(time.Hour), empty, func(w *world) { w.claim().Status.LastPodEventTime = now }), want: rules.Draining},
+	{name: "or it waits for volumes", change: all(deleted(time.Hour), empty, said("AwaitingVolumeDetachment", "Awaiting deletion of bound volumeattachments", time.Minute)), want: rules.Draining, says: "detach"},
+	{name: "a pod is not evicted for no visible reason", change: deleted(time.Hour), want: rules.Draining, likely: true, says: "webhook"},
+	{name: "a taint outlives the wait for a replacement", change: all(condition("DisruptionReason", time.Hour), func(w *world) {
+		w.node.Spec.Taints = []corev1.Taint{{Key: taintDisrupted, Effect: corev1.TaintEffectNoSchedule}}
+	}), want: rules.Draining, likely: true, fix: "delete nodeclaims"},
+
+	{name: "a claim without a machine halts all", change: unlaunched(time.Minute), want: rules.AutoscalerUnhealthy, likely: true, says: "apps-stuck"},
+	{name: "one that is being launched does not", change: unlaunched(59 * time.Second), want: rules.Removable},
+	{name: "a policy outlasts it", change: all(unlaunched(time.Hour), after("Never")), want: rules.ConsolidationPolicy, also: rules.AutoscalerUnhealthy},
+	{name: "the node class is gone", change: func(w *world) {
+		w.pool.Status.Conditions = []snapshot.Condition{{Type: "NodeClassReady", Status: "False", Reason: "NodeClassNotFound"}}
+	}, want: rules.NotManaged, likely: true, fix: "Create KWOKNodeClass default"},
+	{name: "Karpenter does not find a NodePool that exists", change: said("DisruptionBlocked", "NodePool not found (NodePool=apps)", time.Minute), want: rules.NotManaged, likely: true, says: "node class"},
+	{name: "its pod would go to a node that never starts", change: all(farIsFull, starting(day)), want: rules.NoPlaceToMove, likely: true, fix: "why-not-scaled-down c"},
+	{name: "or to one that is starting", change: all(farIsFull, starting(time.Minute)), want: rules.Cooldown, likely: true},
+	{name: "such a node comes last", change: starting(day), want: rules.Removable},
+	{name: "a nomination that names only the claim", change: func(w *world) {
+		w.pod("shop", "new", "1", &corev1.Node{}).Status = corev1.PodStatus{Phase: corev1.PodPending}
+		w.event("Pod", "shop", "new", "Nominated", "Pod should schedule on: nodeclaim/apps-a", time.Minute)
+	}, want: rules.Cooldown, likely: true, says: "shop/new"},
+	{name: "nominations that recur", change: all(said("DisruptionBlocked", "Node is nominated for a pending pod", 2*time.Minute), func(w *world) {
+		w.objects[len(w.objects)-1].(*corev1.Event).FirstTimestamp = ago(time.Hour)
+	}), want: rules.Cooldown, likely: true, fix: "why-pending"},
+	{name: "a CronJob keeps the timer from ending", change: all(after("30m"), func(w *world) {
+		p := w.pod("shop", "tick-1-a", "0", w.node)
+		p.CreationTimestamp, p.Status.Phase, p.OwnerReferences = ago(time.Minute), corev1.PodSucceeded, ownedBy("batch/v1", "Job", "tick-1")
+		w.objects = append(w.objects, &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "tick-1", OwnerReferences: ownedBy("batch/v1", "CronJob", "tick")}})
+		w.claim().Status.LastPodEventTime = now
+	}), want: rules.Cooldown, says: "CronJob shop/tick", fix: "consolidateAfter to 5m", checked: true},
+	{name: "expired, and not deleted", change: expireAfter("1h"), want: rules.Removable, likely: true, says: "expired 23h ago"},
+	{name: "empty for hours", change: all(empty, condition("Consolidatable", 2*time.Hour)), want: rules.Removable, likely: true},
 
 	{name: "NodePools cannot be read", change: unread(snapshot.KindNodePool), want: rules.Unknown, likely: true},
 	{name: "pods cannot be read, and an event tells", change: all(unread(snapshot.KindPod), said("DisruptionBlocked", "Pdb prevents pod evictions (PodDisruptionBudget=[shop/web])", time.Minute)), want: rules.PDBBlocks, likely: true, says: "shop/web"},

@@ -30,13 +30,13 @@ func (q *inquiry) checkInitialized() {
 	}
 	why, cure := q.awaited()
 	b := newBlocker(rules.NodeNotInitialized, rankUninitialized, "not initialized", fmt.Sprintf(
-		"%s disrupts only initialized nodes, and after %s this one is not: %s.", q.autoscaler, words.Duration(q.s.Age(q.node.CreationTimestamp.Time)), why))
+		"%s removes only initialized nodes. This one, %s old, is not: %s.", q.autoscaler, words.Duration(q.s.Age(q.node.CreationTimestamp.Time)), why))
 	b.about(q.node).likelyIf(condition.True()).cite(q.node, "lacks the label %s", karpenter.LabelInitialized)
 	if condition != nil && !condition.True() {
 		b.cite(q.claim, "has Initialized=%s (%s): %s", condition.Status, condition.Reason, words.Clip(condition.Message, 120))
 	}
 	if q.s.Age(q.node.CreationTimestamp.Time) < 10*time.Minute {
-		b.fix(change.Advice("Wait: the node is new and may still be starting", "Initialization has no timeout, so look again in 10 minutes."))
+		b.fix(change.Advice("Wait: the node is new and may still be starting. Initialization has no timeout, so look again in 10 minutes", ""))
 	}
 	remove := q.deleteClaim()
 	remove.LastResort = !q.emptyToKarpenter()
@@ -54,7 +54,7 @@ func (q *inquiry) awaited() (string, change.Change) {
 		}
 		if name := unregistered(q.node, q.claim); name != "" {
 			return fmt.Sprintf("it was launched for %s, which no device plugin has registered", name),
-				change.Advice(fmt.Sprintf("Run the device plugin for %s on the pool's nodes", name), "Until then every such node stays, and its pods never start.")
+				change.Advice(fmt.Sprintf("Run the device plugin for %s on the pool's nodes. Until then every such node stays", name), "")
 		}
 		if c := snapshot.FindCondition(q.claim.Status.Conditions, "Initialized"); c != nil && !c.True() && c.Message != "" {
 			return words.Clip(c.Message, 120), change.Advice("Repair what the NodeClaim's Initialized condition names", "")
@@ -141,15 +141,34 @@ func (q *inquiry) checkConsolidateAfter(nodePool *snapshot.NodePool) {
 		"NodePool %s has consolidateAfter: %s, and the node's pods last changed %s. The timer ends at %s.", nodePool.Name, after, q.ago(from), q.clock(until)))
 	b.until = until
 	b.about(nodePool).cite(q.claim, "has been quiet since %s", words.Time(from, q.s.Now)).note("Any pod that starts or ends on the node starts it again.")
-	shorter := "0s"
-	if quiet := q.s.Age(from); quiet >= time.Minute {
-		shorter = fmt.Sprintf("%dm", int(min(quiet, 10*time.Minute).Minutes()))
+	if p, cronJob := q.lastCronPod(from); p != nil {
+		b.cite(p, "was started by CronJob %s %s", cronJob, q.ago(p.Created))
+		b.note("If CronJob %s keeps landing here more often than every %s, the timer never ends.", cronJob, after)
 	}
-	q.add(b.fix(q.waitUntil(until), change.Change{
-		Summary: fmt.Sprintf("Shorten consolidateAfter of NodePool %s to %s", nodePool.Name, shorter), LastResort: true,
-		Tradeoff: "All its nodes then come and go more often, and their pods move more.",
-		Steps:    []change.Step{change.Patch(nodePool, func(np *snapshot.NodePool) { np.Spec.Disruption.ConsolidateAfter = shorter })},
-	}))
+	// Much less than five minutes invites churn.
+	if b.fix(q.waitUntil(until)); until.Sub(from) > 5*time.Minute {
+		shorter := editDisruption(nodePool, "Shorten consolidateAfter to 5m", "All its nodes then come and go more often, and their pods move more.",
+			func(d *snapshot.Disruption) { d.ConsolidateAfter = "5m" })
+		shorter.LastResort = true
+		b.fix(shorter)
+	}
+	q.add(b)
+}
+
+// lastCronPod returns a CronJob's pod, finished or not, that came to the node shortly before t, and that CronJob's namespace/name.
+func (q *inquiry) lastCronPod(t time.Time) (last *snapshot.Pod, cronJob string) {
+	if q.survey || q.checking {
+		return nil, ""
+	}
+	for p := range q.s.Pods() {
+		if p.NodeName != q.node.Name || t.Sub(p.Created) > 5*time.Minute || last != nil && !p.Created.After(last.Created) {
+			continue
+		}
+		if job := q.s.Controller(&p.Meta); job != nil && job.Owner != nil && job.Owner.Kind == snapshot.KindCronJob {
+			last, cronJob = p, p.Namespace+"/"+job.Owner.Name
+		}
+	}
+	return last, cronJob
 }
 
 // checkNomination reports a node that Karpenter keeps for a pending pod. A nomination lasts 20 seconds and is renewed
@@ -165,26 +184,37 @@ func (q *inquiry) checkNomination() {
 					continue
 				}
 				if f := q.parse(e); f.Kind == signal.PodNominated {
-					byNode[f.Node] = p
+					byNode[cmp.Or(f.Node, f.Claim)] = p
 				}
 			}
 		}
 		return byNode
 	})
-	if p := waiting[q.node.Name]; p != nil {
+	p := waiting[q.node.Name]
+	if p == nil && q.claim != nil {
+		p = waiting[q.claim.Name]
+	}
+	if p != nil {
 		b := newBlocker(rules.Cooldown, rankCooldown, "nominated for "+p.Name, fmt.Sprintf(
 			"%s has nominated the node for the pending pod %s, and keeps it while that pod waits.", q.autoscaler, p.Key()))
 		q.add(b.likelyIf(true).about(p).cite(p, "is Pending and nominated to this node").fix(change.Advice(
 			fmt.Sprintf("Wait for the pod to start; if it does not, run kubectl why-pending -n %s %s", p.Namespace, p.Name), "")))
 		return
 	}
-	for _, m := range q.heard() {
-		if m.Kind == signal.NodeUnremovable && slices.Equal(m.Causes, []rules.ID{rules.Cooldown}) && q.s.Age(m.at) < nomination && !q.checking {
-			b := newBlocker(rules.Cooldown, rankCooldown, "nominated", q.autoscaler+" has just nominated the node for a pod, and keeps it for 20 seconds after that.")
-			b.until = m.at.Add(nomination)
-			q.add(b.likelyIf(true).quote(m.evidence(q.s.Now)).fix(q.waitUntil(b.until)))
-			return
+	for _, m := range slices.Backward(q.heard()) {
+		if m.Kind != signal.NodeUnremovable || !slices.Equal(m.Causes, []rules.ID{rules.Cooldown}) || q.checking {
+			continue
 		}
+		b := newBlocker(rules.Cooldown, rankCooldown, "nominated", "").likelyIf(true).quote(m.evidence(q.s.Now))
+		switch age := q.s.Age(m.at); {
+		case age < 150*time.Second && m.at.Sub(m.first) >= 2*time.Minute:
+			b.Summary = fmt.Sprintf("%s has kept nominating the node for a pending pod for %s. Each nomination keeps it for 20 seconds.", q.autoscaler, words.Duration(q.s.Age(m.first)))
+			q.add(b.fix(change.Advice("Find the pod that does not start: kubectl why-pending -A", "")))
+		case age < nomination:
+			b.Summary, b.until = q.autoscaler+" has just nominated the node for a pod, and keeps it for 20 seconds after that.", m.at.Add(nomination)
+			q.add(b.fix(q.waitUntil(b.until)))
+		}
+		return
 	}
 }
 
@@ -204,8 +234,13 @@ func (q *inquiry) checkExpiry(nodePool *snapshot.NodePool) {
 		return
 	}
 	at := q.claim.CreationTimestamp.Add(life)
-	q.passed[timing] += "; it expires " + q.clock(at)
-	if beta || !at.After(q.s.Now) {
+	if !at.After(q.s.Now) {
+		if q.passed[timing] += "; it expired " + q.ago(at); !beta && q.s.Age(at) > 5*time.Minute {
+			q.overdue = "it expired " + q.ago(at)
+		}
+		return
+	}
+	if q.passed[timing] += "; it expires at " + q.clock(at); beta {
 		return
 	}
 	summary := fmt.Sprintf("It expires at %s (expireAfter: %s) and is then drained, whatever the policy and the budgets say.", q.clock(at), text)

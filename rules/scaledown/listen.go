@@ -63,20 +63,30 @@ func logMessage(e *signal.LogEntry) message {
 	return message{Fact: e.Fact, first: e.First, at: e.Time, source: logSource, text: e.Message, failed: e.Level == signal.Error}
 }
 
-// heard returns what the autoscalers said of the node or its claim since it was created, oldest first.
-func (q *inquiry) heard() []message {
+// logged returns the log's lines by the node or claim that they name, oldest first. Under "" are those about scale-down that name none.
+func (c *cluster) logged() map[string][]message {
 	type key struct{}
-	logged := snapshot.Memo(q.s, key{}, func(built *snapshot.Snapshot) map[string][]message {
+	return snapshot.Memo(c.s, key{}, func(built *snapshot.Snapshot) map[string][]message {
 		byName := map[string][]message{}
 		entries := built.LogEntries()
 		for i := range entries {
 			e := &entries[i]
 			for _, name := range slices.Compact(append([]string{cmp.Or(e.Node, e.Claim)}, e.Nodes...)) {
-				byName[name] = append(byName[name], logMessage(e))
+				if name != "" || e.Kind == signal.DeleteFailed || e.Kind == signal.ScaleDownStatus {
+					byName[name] = append(byName[name], logMessage(e))
+				}
 			}
 		}
+		slices.SortStableFunc(byName[""], oldestMessageFirst)
 		return byName
 	})
+}
+
+func oldestMessageFirst(a, b message) int { return a.at.Compare(b.at) }
+
+// heard returns what the autoscalers said of the node or its claim since it was created, oldest first.
+func (q *inquiry) heard() []message {
+	logged := q.logged()
 	all := slices.Clone(logged[q.node.Name])
 	events := q.s.EventsOn(snapshot.RefOf(q.node), "") // The kubelet gives a node's name as its UID.
 	if q.claim != nil {
@@ -92,7 +102,7 @@ func (q *inquiry) heard() []message {
 	all = slices.DeleteFunc(all, func(m message) bool {
 		return m.Kind == "" || !m.at.IsZero() && m.at.Before(q.node.CreationTimestamp.Time)
 	})
-	slices.SortStableFunc(all, func(a, b message) int { return a.at.Compare(b.at) })
+	slices.SortStableFunc(all, oldestMessageFirst)
 	return all
 }
 
@@ -102,12 +112,20 @@ func (q *inquiry) verdict() (message, bool) {
 	if q.checking {
 		return message{}, false
 	}
+	var unneeded *message
 	for _, m := range slices.Backward(q.heard()) {
-		if m.Kind == signal.NodeUnneeded || m.Kind == signal.NodeRemoving {
+		if m.Kind == signal.NodeRemoving {
 			break
+		}
+		if m.Kind == signal.NodeUnneeded && unneeded == nil {
+			unneeded = &m
 		}
 		if m.Kind != signal.NodeUnremovable || len(m.Causes) == 0 {
 			continue
+		}
+		// A minimum holds a node that is unneeded, so one loop says both.
+		if unneeded != nil && (m.Causes[0] != rules.MinCountReached || unneeded.at.Sub(m.at) > time.Minute) {
+			break
 		}
 		life := 6 * time.Minute
 		if m.reason == "Unconsolidatable" {
@@ -158,9 +176,10 @@ func (q *inquiry) listen() {
 	}
 	r, known := hearsayRanks[id]
 	unseen := q.doubted(r) || r.stage() == podRules && !q.podsKnown() || r == rankUtilization && !q.s.KnowsPodsOn(q.node)
-	approximate := (r.stage() == placement || r == rankMinimum && m.Detail != "" || id == rules.UtilizationHigh && len(q.s.ResourceSlices.All()) > 0) &&
-		!q.blocked(rankPassing) && q.node.Taint(taintCandidate) == nil && !slices.Contains(m.Causes, rules.Cooldown) &&
-		(q.claim == nil || !q.has(rules.Cooldown))
+	simulated := (r.stage() == placement || id == rules.UtilizationHigh && len(q.s.ResourceSlices.All()) > 0) &&
+		q.node.Taint(taintCandidate) == nil && !slices.Contains(m.Causes, rules.Cooldown) && (q.claim == nil || !q.has(rules.Cooldown))
+	clusterMinimum := r == rankMinimum && (m.Detail != "" || strings.Contains(m.text, "limit"))
+	approximate := (simulated || clusterMinimum || id == rules.NotManaged && q.claim != nil) && !q.blocked(rankPassing)
 	if !known || !approximate && (!unseen || r.stage() == placement && q.blocked(rankPassing)) {
 		return
 	}
@@ -171,6 +190,16 @@ func (q *inquiry) listen() {
 		b.note("The objects do not show that, so it rests on a setting that we cannot see or has just ceased to be true.")
 	}
 	cause, _ := rules.Lookup(id)
-	q.add(b.likelyIf(true).quote(m.evidence(q.s.Now)).fix(change.Advice(strings.ReplaceAll(strings.TrimSuffix(cause.Remedy, "."), "`", ""), "")))
+	advice := strings.ReplaceAll(strings.TrimSuffix(cause.Remedy, "."), "`", "")
+	switch {
+	case clusterMinimum:
+		b.Summary = "Without it the cluster would be under Cluster Autoscaler's minimum of " + cmp.Or(m.Detail, "cpu or memory") + "."
+		b.Brief, b.Notes = "the cluster's minimum", nil
+		advice = "Lower the minimum in --cores-total or --memory-total, or in the cluster's resource limits where the cloud runs the autoscaler"
+	case id == rules.NotManaged && q.claim != nil:
+		b.Notes = []string{"It says so too of a NodePool whose machine types it cannot list, as when the node class is missing or broken."}
+		advice = "Repair NodePool " + q.pool + " or its node class, or give the node back the label that the message names"
+	}
+	q.add(b.likelyIf(true).quote(m.evidence(q.s.Now)).fix(change.Advice(advice, "")))
 	q.blockers = slices.DeleteFunc(q.blockers, func(b blocker) bool { return b.ID == rules.Cooldown && q.claim == nil })
 }

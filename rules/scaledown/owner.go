@@ -104,7 +104,10 @@ func (q *inquiry) checkSpecial() bool {
 func (q *inquiry) unowned() *blocker {
 	k, a := q.fleet.Karpenter, q.fleet.CA
 	b := newBlocker(rules.NotManaged, rankOwner, "no autoscaler owns pool "+q.pool, "No autoscaler owns pool "+q.pool+", so nothing removes its nodes.")
-	b.Object = "pool " + q.pool
+	// The fleet lumps nodes without a pool's label together by machine type.
+	if b.Object = "pool " + q.pool; cloudpool.NameOf(q.node) == "" {
+		q.pool, b.Object, b.Brief, b.Summary = "", "", "no autoscaler owns it", "No autoscaler owns the node, so nothing removes it."
+	}
 	if a != nil && a.Health.State != ca.Retired {
 		var groups []string
 		for _, g := range a.Groups {
@@ -116,7 +119,7 @@ func (q *inquiry) unowned() *blocker {
 		}
 		b.Summary = fmt.Sprintf("The node's pool, %s, is not autoscaled: Cluster Autoscaler %s.", q.pool, manages)
 		b.quote(rules.Evidence{Source: a.StatusSource(), Fact: "lists no group that has this node"})
-		if cloudpool.NameOf(q.node) == "" {
+		if q.pool == "" {
 			b.Summary = "The node is in no autoscaled group: Cluster Autoscaler " + manages + "."
 		}
 		if discovery := a.Settings.AutoDiscovery; discovery.Given && strings.HasPrefix(discovery.Value, "asg:") {

@@ -68,10 +68,8 @@ func (q *inquiry) noPlace(o *drain.Outcome, p *snapshot.Pod, why drain.Refusal) 
 		return b.fix(change.Advice("Keep the node, or stop "+podNames(h.pods), "The pod needs a node to run on."))
 	}
 	closest := why.Nodes[0]
-	b.Summary += fmt.Sprintf(". On the closest, %s, the obstacle is %s.", closest.Node.Name, obstacles(closest))
-	for _, n := range why.Nodes[:min(len(why.Nodes), 4)] {
-		b.cite(n.Node, "refuses it: %s", obstacles(n))
-	}
+	b.Summary += ". The obstacle on the closest: " + obstacles(closest) + "."
+	citeRefusals(b, why.Nodes)
 	if why.Crowded {
 		b.likelyIf(true).note("Alone it would fit, but not beside the node's other pods. Another order of placing them might succeed.")
 	} else if note := inPieces(why); note != "" {
@@ -84,13 +82,39 @@ func (q *inquiry) noPlace(o *drain.Outcome, p *snapshot.Pod, why drain.Refusal) 
 	return b.likelyIf(len(closest.Failures) == 0 || len(o.Unread) > 0 && len(p.Spec.Attracts)+len(p.Spec.TopologySpreadConstraints) > 0).fix(untie(h, closest)...)
 }
 
+// citeRefusals cites the closest nodes, one for all those that refuse in the same words.
+func citeRefusals(b *blocker, nodes []drain.RefusingNode) {
+	const most = 3
+	var distinct []drain.RefusingNode
+	counts := map[string]int{}
+	for _, n := range nodes {
+		why := obstacles(n)
+		if counts[why]++; counts[why] == 1 && len(distinct) < most {
+			distinct = append(distinct, n)
+		}
+	}
+	for _, n := range distinct {
+		if why := obstacles(n); counts[why] > 1 {
+			b.cite(n.Node, "and %d more refuse it: %s", counts[why]-1, why)
+		} else {
+			b.cite(n.Node, "refuses it: %s", why)
+		}
+	}
+}
+
 func obstacles(n drain.RefusingNode) string {
 	if len(n.Failures) == 0 {
-		return "that the autoscaler does not count on that node"
+		return "being removed, or not initialized"
 	}
 	var all []string
+	repelled := false
 	for _, f := range n.Failures {
-		all = append(all, fit.Describe(f))
+		// Replicas that keep apart repel each other both ways.
+		r, repels := f.(fit.Repelled)
+		if !repels || !r.Theirs || !repelled {
+			all = append(all, fit.Describe(f))
+		}
+		repelled = repelled || repels
 	}
 	return words.List(all, 2)
 }
@@ -115,7 +139,7 @@ func inPieces(why drain.Refusal) string {
 
 // untie returns the ways to clear the first obstacle on the closest node.
 func untie(h holding, closest drain.RefusingNode) []change.Change {
-	keep := change.Advice("Keep the node: "+h.brief()+" needs it", "If it is too large for that, move the pod to a pool of smaller nodes.")
+	keep := change.Advice("Keep the node, or move "+h.brief()+" to a pool of smaller nodes", "")
 	if len(closest.Failures) == 0 {
 		return []change.Change{keep}
 	}
@@ -128,6 +152,10 @@ func untie(h holding, closest drain.RefusingNode) []change.Change {
 	name := snapshot.KindOf(h.object())
 	subject := fmt.Sprintf("%s %s/%s", name, pod.Namespace, h.brief())
 	switch f := closest.Failures[0].(type) {
+	case fit.Cordoned:
+		if closest.Node.Taint(taintToBeDeleted) == nil {
+			return []change.Change{uncordon(closest.Node), keep}
+		}
 	case fit.Shortfall:
 		if lower := roundDown(f.Resource, f.Free); lower >= f.Need/2 && lower > 0 && !snapshot.IsExtended(f.Resource) && f.Resource != corev1.ResourcePods {
 			return []change.Change{edit(
@@ -160,6 +188,21 @@ func untie(h holding, closest drain.RefusingNode) []change.Change {
 			"A volume cannot leave its zone or node. Moving the data means downtime for "+pod.Name+".")}
 	}
 	return []change.Change{keep}
+}
+
+func uncordon(node *snapshot.Node) change.Change {
+	return change.Change{
+		Summary: "Uncordon " + node.Name, Tradeoff: "Someone cordoned it, perhaps for maintenance. Ask first.",
+		Steps: []change.Step{change.Kubectl{
+			Args: []string{"uncordon", node.Name}, Undo: []string{"cordon", node.Name},
+			Effect: func(fork *snapshot.Snapshot) {
+				open := *fork.Node(node.Name)
+				open.Spec.Unschedulable = false
+				open.Spec.Taints = slices.DeleteFunc(slices.Clone(open.Spec.Taints), func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeUnschedulable })
+				fork.Put(&open)
+			},
+		}},
+	}
 }
 
 // copyLabel offers to put a label of the user's own on another node.

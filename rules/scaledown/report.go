@@ -26,8 +26,11 @@ func (q *inquiry) removable() *blocker {
 		summary += ": " + q.passed[placement]
 	}
 	b := newBlocker(rules.Removable, rankFree, "", summary+".").cite(q.node, "passes every check of %s", q.autoscaler)
-	return b.fix(change.Advice("Change nothing: "+q.autoscaler+" should take it within 5 minutes",
-		"It drains one node at a time, so others may go first. If the node stays, run again with --autoscaler-logs."))
+	if q.overdue != "" && !q.checking {
+		b.likelyIf(true).note("Yet %s, so %s may see something that the objects do not show.", q.overdue, q.autoscaler)
+		return b.fix(change.Advice("Run again with --autoscaler-logs, if the node is still there in 5 minutes", ""))
+	}
+	return b.fix(change.Advice("Change nothing: "+q.autoscaler+" should take it within 5 minutes, unless other nodes go first", ""))
 }
 
 func (q *inquiry) unknown() *blocker {

@@ -61,20 +61,24 @@ func (q *inquiry) warnIgnored() {
 func (q *inquiry) warnOffline() {
 	serving := slices.DeleteFunc(slices.Clone(q.pods), func(p *snapshot.Pod) bool { return !p.Ready || p.Terminating() || daemonToCA(p) || p.Mirror() })
 	var names []string
-	var evidence []rules.Evidence
+	var bare []*snapshot.Pod
+	var evidence, lost []rules.Evidence
 	for _, h := range q.holdings(serving) {
 		p, w := h.pods[0], h.workload
 		switch {
 		case w == nil && p.Owner == nil && q.autoscaler != pool.ClusterAutoscaler && !p.Partial():
-			names, evidence = append(names, "pod "+p.Key()), append(evidence, finding.Cite(p, "has no controller, so it would not come back"))
+			bare, lost = append(bare, p), append(lost, finding.Cite(p, "has no controller"))
 		case w == nil || w.Kind == snapshot.KindJob || w.Ready > len(h.pods) || w.Ready == 0 && w.Replicas > len(h.pods):
 		case !slices.ContainsFunc(q.budgets.Of(p), func(b *drain.Budget) bool { return b.Desired > 0 }):
 			fact := words.Pick(len(h.pods), "has its only ready replica here", fmt.Sprintf("has all its %d ready replicas here", len(h.pods)))
 			names, evidence = append(names, title(w)), append(evidence, finding.Cite(w, fact))
 		}
 	}
+	if len(bare) > 0 {
+		q.warning(rules.WorkloadOffline, fmt.Sprintf("Removing the node loses %s for good: no controller would start %s again.", podNames(bare), words.Pick(len(bare), "it", "them")), lost...)
+	}
 	if len(names) > 0 {
-		q.warning(rules.WorkloadOffline, fmt.Sprintf("Removing the node takes %s offline: no other node has a ready replica.", words.List(names, 2)), evidence...)
+		q.warning(rules.WorkloadOffline, fmt.Sprintf("Removing the node takes %s offline for a while: no other node has a ready replica.", words.List(names, 2)), evidence...)
 	}
 }
 

@@ -270,10 +270,12 @@ func (w *world) autoscaler() []metav1.Object {
 		d.Spec.Replicas, d.Status = new(int32(0)), appsv1.DeploymentStatus{}
 		return []metav1.Object{d}
 	}
-	size := 0
+	size, scaleDown := 0, "{status: NoCandidates}"
 	for _, o := range w.objects {
-		if _, node := o.(*corev1.Node); node {
-			size++
+		if n, node := o.(*corev1.Node); node {
+			if size++; slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == taintCandidate }) {
+				scaleDown = "{status: CandidatesPresent, candidates: 1}"
+			}
 		}
 	}
 	group := map[string]string{
@@ -286,8 +288,8 @@ nodeGroups:
 - name: %s
   health: {status: Healthy, nodeCounts: {registered: {total: %d, ready: %[4]d}}, cloudProviderTarget: %[4]d, minSize: %d, maxSize: 9000}
   scaleUp: {status: NoActivity}
-  scaleDown: {status: NoCandidates}
-`, now.Add(-w.statusAge), w.health, group, size, w.least)}}
+  scaleDown: %s
+`, now.Add(-w.statusAge), w.health, group, size, w.least, scaleDown)}}
 	switch w.provider {
 	case kwok:
 		return []metav1.Object{d}
