@@ -49,6 +49,8 @@ type NodeChange struct {
 	// Reason is underutilized, empty, drifted, expired, spot, unhealthy or unknown for a removal,
 	// and pending-pods, replacement or unknown for an addition. Later releases may add more.
 	Reason string `json:"reason"`
+	// Draining is set for a removal that has begun, of a node that still exists.
+	Draining bool `json:"draining,omitempty"`
 }
 
 // An EvictedWorkload is a workload that lost pods to the removal of nodes.

@@ -37,7 +37,10 @@ var kindsByPrefix = map[string]snapshot.Kind{
 }
 
 func worlds(t *testing.T) (all []world) {
-	for _, q := range testcluster.Questions(t, "*") {
+	for i, q := range testcluster.Questions(t, "*") {
+		if testing.Short() && i%10 != 0 {
+			continue
+		}
 		s := q.Snapshot(t)
 		subject := snapshot.Ref{Kind: snapshot.KindPod, Namespace: q.Namespace(), Name: q.Subject()}
 		if prefix, name, ok := strings.Cut(q.Subject(), "/"); ok {
@@ -110,9 +113,14 @@ func (w *world) confine() {
 	}
 }
 
-// overconfident returns a complaint if a report names with certainty another cause than the case's.
+// overconfident returns a complaint if a report names another cause than the case's with certainty or, of a node, without saying what it lacked.
 func (w world) overconfident(r rules.Report) string {
-	if r.Cause.Confidence != rules.Certain || slices.Contains(w.question.Causes, r.Cause.ID) {
+	switch {
+	case slices.Contains(w.question.Causes, r.Cause.ID):
+		return ""
+	case r.Cause.Confidence != rules.Certain && w.subject.Kind == snapshot.KindNode && len(r.Missing)+len(r.Assumed) == 0:
+		return fmt.Sprintf("%s: %s is wrong, and the report lacks nothing: %s", w.question.Name, r.Cause.ID, r.Cause.Summary)
+	case r.Cause.Confidence != rules.Certain:
 		return ""
 	}
 	return fmt.Sprintf("%s: %s is called certain, and the cause is %s: %s", w.question.Name, r.Cause.ID, w.question.Causes[0], r.Cause.Summary)

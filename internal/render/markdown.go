@@ -43,7 +43,7 @@ func (d *document) report(r *rules.Report, a *explain.Answer) {
 		d.paragraph("", note)
 	}
 	d.paragraph("Cause:", fmt.Sprintf("%s (%s), as of %s", r.Cause.ID, r.Cause.Confidence, now.UTC().Format("2006-01-02 15:04 UTC")))
-	if r.Due.After(now) {
+	if r.Due.After(now) && !dueIsExplained(r, now) {
 		d.paragraph("When:", r.Due.UTC().Format("2006-01-02 15:04 UTC"))
 	}
 	if r.Node != nil {
@@ -67,7 +67,7 @@ func (d *document) report(r *rules.Report, a *explain.Answer) {
 func (d *document) survey(a *explain.Answer) {
 	notable, routine := splitRoutine(a.Reports)
 	d.heading(2, surveyHeadline(a, notable))
-	d.table("", nodeTable(notable))
+	d.table("", nodeTable(notable, a.Time))
 	d.paragraph("", routineLine(routine))
 	d.table("What holds them", holderTable(a.Holders))
 	d.missing(allMissing(a))

@@ -43,8 +43,24 @@ func (p *page) recent(r *rules.Recent) {
 		p.heading("Evicted")
 		p.table(2, headed(evictionTable(workloads)))
 	}
-	p.fixList(r.Fixes, "And")
+	p.remedies(r.Fixes)
 	p.unknowns(r.Missing, nil)
+}
+
+// remedies lists fixes that add up. None can be checked, so that is said once and there is room for more of them.
+func (p *page) remedies(fixes []rules.Fix) {
+	if p.wide {
+		p.fixList(fixes, "And")
+		return
+	}
+	for i, f := range first(p, fixes, 2*p.fixes, "fix", "fixes") {
+		if i == 0 {
+			p.heading("What would calm it (not checked: a snapshot cannot replay churn)")
+		}
+		p.say(2, strings.TrimSpace(sentence(f.Summary)+" "+f.Tradeoff))
+		p.command(4, f.Command)
+		p.labelled(4, wary, "Managed:", managedNote(f))
+	}
 }
 
 // splitSummary returns the summary's first sentence, as a headline, and the rest.
@@ -59,7 +75,7 @@ func reach(r *rules.Recent) string {
 	case r.EvidenceFrom.IsZero():
 		return "No event or log line was read, so a node that went has left no trace."
 	case r.EvidenceFrom.After(r.From):
-		return "The evidence reaches back only " + words.Duration(r.To.Sub(r.EvidenceFrom)) + ", to " + words.Time(r.EvidenceFrom, r.To) + "."
+		return "The oldest evidence is from " + words.Time(r.EvidenceFrom, r.To) + ", " + words.Duration(r.To.Sub(r.EvidenceFrom)) + " ago. A node that went before that has left no trace."
 	}
 	return "The evidence covers the whole period: it reaches back to " + words.Time(r.EvidenceFrom, r.To) + "."
 }
@@ -72,7 +88,12 @@ type nodeChange struct {
 // changesOf merges the nodes that came and went, newest first.
 func changesOf(r *rules.Recent) []nodeChange {
 	changes := slices.Concat(
-		mapped(r.Removed, func(c rules.NodeChange) nodeChange { return nodeChange{c, "went"} }),
+		mapped(r.Removed, func(c rules.NodeChange) nodeChange {
+			if c.Draining {
+				return nodeChange{c, "is going"}
+			}
+			return nodeChange{c, "went"}
+		}),
 		mapped(r.Added, func(c rules.NodeChange) nodeChange { return nodeChange{c, "came"} }),
 	)
 	slices.SortStableFunc(changes, func(a, b nodeChange) int { return b.Time.Compare(a.Time) })

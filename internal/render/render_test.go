@@ -239,7 +239,7 @@ func TestSurvey(t *testing.T) {
 
 What holds them
   NODES  CORES  GIB  A MONTH  BLOCKER
-  2      8      32   $280     pdb-blocks: PDB shop/web (1 also held otherwise)
+  2      8      32   $280     pdb-blocks: PDB shop/web (1 with other blockers too)
 
 Name a node for its evidence and a fix.
 `

@@ -15,8 +15,8 @@ func (p *page) report(r *rules.Report, a *explain.Answer) {
 	now := a.Time
 	p.headline("", r, a)
 	p.gap()
-	p.finding(2, r.Cause, r.Subject.Namespace)
-	if !r.Due.IsZero() && r.Due.After(now) && !strings.Contains(r.Cause.Summary, words.Time(r.Due, now)) {
+	p.finding(2, withThisNode(r.Cause, r.Subject), r.Subject.Namespace)
+	if r.Due.After(now) && !dueIsExplained(r, now) && !strings.Contains(r.Cause.Summary, words.Time(r.Due, now)) {
 		p.labelled(2, strong, "When:", words.Time(r.Due, now)+", in "+words.Duration(r.Due.Sub(now))+".")
 	}
 	if p.wide && len(r.Affected) > 1 {

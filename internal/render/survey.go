@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"example.com/why-pending/explain"
 	"example.com/why-pending/internal/words"
@@ -26,11 +27,11 @@ func (p *page) survey(a *explain.Answer) {
 	p.hang(0, "", 0, 0, surveyHeadline(a, listed), 2)
 	p.tint(0, slices.Concat(strong, toneOf(a.Verdict)))
 	if p.wide {
-		listed = a.Reports
+		listed = slices.Concat(listed, routine)
 	}
 	p.gap()
 	if listed = first(p, listed, p.rows, "node", "nodes"); len(listed) > 0 {
-		p.table(2, headed(nodeTable(listed)))
+		p.table(2, headed(nodeTable(listed, a.Time)))
 	}
 	p.say(2, routineLine(routine))
 	if holders := first(p, a.Holders, max(p.rows/3, 5), "blocker", "blockers"); len(holders) > 0 {
@@ -42,6 +43,7 @@ func (p *page) survey(a *explain.Answer) {
 	p.say(0, "Name a node for its evidence and a fix.")
 }
 
+// splitRoutine keeps the order of verdicts. Within one, the emptiest nodes come first, as a long table is cut short.
 func splitRoutine(reports []rules.Report) (notable, routine []rules.Report) {
 	for _, r := range reports {
 		if scaledown.Routine(r) {
@@ -50,6 +52,16 @@ func splitRoutine(reports []rules.Report) (notable, routine []rules.Report) {
 			notable = append(notable, r)
 		}
 	}
+	order := []rules.Verdict{rules.Blocked, rules.Unsure, rules.Waiting, rules.OK}
+	requested := func(r *rules.Report) float64 {
+		if r.Node == nil || r.Node.Requested == nil {
+			return 1
+		}
+		return *r.Node.Requested
+	}
+	slices.SortStableFunc(notable, func(a, b rules.Report) int {
+		return cmp.Or(cmp.Compare(slices.Index(order, a.Verdict), slices.Index(order, b.Verdict)), cmp.Compare(requested(&a), requested(&b)))
+	})
 	return notable, routine
 }
 
@@ -68,7 +80,8 @@ func surveyHeadline(a *explain.Answer, notable []rules.Report) string {
 	}
 	switch {
 	case with(rules.Blocked) > 0 && len(a.Holders) > 0:
-		top := a.Holders[0]
+		// A pool of fixed size is usually meant to be, as the one that Karpenter itself runs on.
+		top := a.Holders[max(0, slices.IndexFunc(a.Holders, func(h rules.Holder) bool { return h.ID != rules.NotManaged }))]
 		if len(top.Nodes) == with(rules.Blocked) {
 			return some(rules.Blocked) + " blocked" + heldBy(top)
 		}
@@ -85,30 +98,48 @@ func surveyHeadline(a *explain.Answer, notable []rules.Report) string {
 
 // heldBy ends the sentence "It is blocked" with the cause, and the object that has to change unless that is the node itself.
 func heldBy(h rules.Holder) string {
+	by := cmp.Or(reasons[h.ID], blockedBy(h.ID))
 	if h.Object == "" || strings.HasPrefix(h.Object, "Node/") {
-		return blockedBy(h.ID)
+		return by
 	}
-	return blockedBy(h.ID) + " (" + objectName(h.Object, "") + ")"
+	return by + " (" + objectName(h.Object, "") + ")"
+}
+
+// reasons replace the clauses that are worded for one node.
+var reasons = map[rules.ID]string{
+	rules.NotManaged:         " for lack of an autoscaler",
+	rules.ScaleDownDisabled:  " because scale-down is disabled",
+	rules.NodeNotInitialized: " for not being initialized",
 }
 
 func routineLine(routine []rules.Report) string {
 	atMinimum := 0
-	for i := range routine {
-		if routine[i].Cause.ID == rules.MinCountReached {
+	var agentsOnly []string
+	for _, r := range routine {
+		all := append([]rules.Finding{r.Cause}, r.Findings...)
+		busy := slices.IndexFunc(all, func(f rules.Finding) bool { return f.ID == rules.UtilizationHigh })
+		switch {
+		case slices.ContainsFunc(all, func(f rules.Finding) bool { return f.ID == rules.MinCountReached }) && (busy < 0 || r.Cause.ID == rules.MinCountReached):
 			atMinimum++
+		case busy >= 0 && strings.HasPrefix(all[busy].Object, "DaemonSet/"):
+			agentsOnly = append(agentsOnly, r.Subject.Name)
 		}
 	}
 	var parts []string
-	if busy := len(routine) - atMinimum; busy > 0 {
+	if busy := len(routine) - atMinimum - len(agentsOnly); busy > 0 {
 		parts = append(parts, count(busy, "node is", "nodes are")+" simply busy")
 	}
 	if atMinimum > 0 {
 		parts = append(parts, count(atMinimum, "node is", "nodes are")+" in a pool at its minimum size")
 	}
-	return sentence(strings.Join(parts, ", and "))
+	line := sentence(strings.Join(parts, ", and "))
+	if len(agentsOnly) > 0 {
+		line += fmt.Sprintf(" Only DaemonSet pods make %s look busy.", words.List(agentsOnly, 2))
+	}
+	return strings.TrimSpace(line)
 }
 
-func nodeTable(reports []rules.Report) grid {
+func nodeTable(reports []rules.Report, now time.Time) grid {
 	g := grid{{"Node", "Pool", "Req", "Verdict", "Cause"}}
 	for _, r := range reports {
 		pool, cause := "", string(r.Cause.ID)
@@ -117,6 +148,9 @@ func nodeTable(reports []rules.Report) grid {
 		}
 		if r.Cause.Confidence == rules.Likely && r.Verdict != rules.Unsure {
 			cause += " (likely)"
+		}
+		if r.Verdict == rules.Waiting && r.Due.After(now) {
+			cause += ", " + words.Duration(r.Due.Sub(now)) + " left"
 		}
 		g = append(g, []string{r.Subject.Name, cmp.Or(pool, "-"), share(r.Node), string(r.Verdict), cause})
 	}
@@ -134,7 +168,7 @@ func holderTable(holders []rules.Holder) grid {
 			blocker += ": " + objectName(h.Object, "")
 		}
 		if shared := len(h.Nodes) - h.Alone; shared > 0 {
-			blocker += fmt.Sprintf(" (%d also held otherwise)", shared)
+			blocker += fmt.Sprintf(" (%d with other blockers too)", shared)
 		}
 		g = append(g, []string{strconv.Itoa(len(h.Nodes)), amount(h.Cores), fmt.Sprintf("%.0f", h.MemoryGiB), dollars(h.MonthlyUSD), blocker})
 	}

@@ -177,7 +177,11 @@ func (c *churn) removed() []rules.NodeChange {
 			byName[n.Name] = c.change(n.Name, at, reason)
 		}
 	}
-	return c.pair(sorted(byName), claims)
+	changes := c.pair(sorted(byName), claims)
+	for i := range changes {
+		changes[i].Draining = c.s.Node(changes[i].Name) != nil
+	}
+	return changes
 }
 
 // stays reports whether a node is still there and is not being removed, as after a drain that failed.
@@ -279,7 +283,11 @@ func (c *churn) added() []rules.NodeChange {
 }
 
 func (c *churn) summary(r *rules.Recent) string {
-	window := "In the last " + words.Duration(r.To.Sub(r.From))
+	length := r.To.Sub(r.From)
+	window := "In the last " + words.Duration(length)
+	if length%time.Hour == 0 && length < 3*time.Hour { // Duration spells these in minutes.
+		window = fmt.Sprintf("In the last %dh", length/time.Hour)
+	}
 	if len(r.Added)+len(r.Removed)+len(r.Workloads) == 0 {
 		return window + " no node was seen to come or go."
 	}
@@ -295,6 +303,9 @@ func (c *churn) summary(r *rules.Recent) string {
 	if len(parts) > 0 {
 		text += " (" + strings.Join(parts, ", ") + ")"
 	}
+	if going := len(slices.DeleteFunc(slices.Clone(r.Removed), func(n rules.NodeChange) bool { return !n.Draining })); going > 0 {
+		text += fmt.Sprintf(", of which %d %s still draining", going, words.Pick(going, "is", "are"))
+	}
 	if len(r.Workloads) == 0 {
 		return text + ". No pod was seen to be evicted."
 	}
@@ -303,8 +314,14 @@ func (c *churn) summary(r *rules.Recent) string {
 		evictions += w.Evictions
 	}
 	worst := r.Workloads[0]
-	return fmt.Sprintf("%s. That evicted %s of %s; %s/%s lost the most, %d.", text, words.Count(evictions, "pod"),
-		words.Count(len(r.Workloads), "workload"), worst.Subject.Namespace, worst.Subject.Name, worst.Evictions)
+	text += ". That evicted " + words.Count(evictions, "pod") + " of "
+	switch name := worst.Subject.Namespace + "/" + worst.Subject.Name; {
+	case len(r.Workloads) == 1:
+		return text + name + "."
+	case worst.Evictions > r.Workloads[1].Evictions:
+		return fmt.Sprintf("%s%d workloads, %d of them of %s.", text, len(r.Workloads), worst.Evictions, name)
+	}
+	return fmt.Sprintf("%s%d workloads.", text, len(r.Workloads))
 }
 
 func (c *churn) missing(r *rules.Recent) []rules.Missing {
