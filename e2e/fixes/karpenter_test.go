@@ -47,11 +47,11 @@ func TestKarpenterFixes(t *testing.T) {
 	const size, taint = "node.kubernetes.io/instance-type", "taints: [{key: dedicated, value: batch, effect: NoSchedule}]"
 	plain, twoZones := nodePool("", "", ""), nodePool(requires(zone, "zone-a, zone-b"), "", "")
 	b.run(t, []situation{
-		blocked("the CPU limit", rules.NodePoolLimitReached, "deployment", 4, asks("3", "1Gi"), nodePool(requires(size, "m.xlarge"), "", "limits: {cpu: 4}")).sample(),
-		blocked("the CPU limit, with a choice of sizes", rules.NodePoolLimitReached, "deployment", 6, asks("1500m", "1Gi"), nodePool("", "", "limits: {cpu: 2}")),
-		blocked("both limits", rules.NodePoolLimitReached, "statefulset", 3, asks("3", "1Gi"), nodePool(requires(size, "m.xlarge"), "", "limits: {cpu: 4, memory: 16Gi}")),
+		blocked("the CPU limit", rules.NodePoolLimitReached, "deployment", 4, asks("3", "1Gi"), nodePool(requires(size, "m.xlarge"), "", `limits: {cpu: "4"}`)).sample(),
+		blocked("the CPU limit, with a choice of sizes", rules.NodePoolLimitReached, "deployment", 6, asks("1500m", "1Gi"), nodePool("", "", `limits: {cpu: "2"}`)),
+		blocked("both limits", rules.NodePoolLimitReached, "statefulset", 3, asks("3", "1Gi"), nodePool(requires(size, "m.xlarge"), "", `limits: {cpu: "4", memory: 16Gi}`)),
 		blocked("the pool's taint", rules.UntoleratedTaint, "deployment", 2, otherToleration, nodePool("", taint, "")),
-		blocked("a taint, then the limit", rules.UntoleratedTaint, "job", 3, asks("3", "1Gi"), nodePool(requires(size, "m.xlarge"), taint, "limits: {cpu: 4}")),
+		blocked("a taint, then the limit", rules.UntoleratedTaint, "job", 3, asks("3", "1Gi"), nodePool(requires(size, "m.xlarge"), taint, `limits: {cpu: "4"}`)),
 		blocked("a label in no pool", rules.NodeSelectorMismatch, "deployment", 2, "nodeSelector: {tier: web}", plain),
 		blocked("a mistyped label", rules.NodeSelectorMismatch, "pod", 1, "nodeSelector: {team: shoop}", plain),
 		blocked("a zone that the pool leaves out", rules.NodeSelectorMismatch, "deployment", 2, "nodeSelector: {"+zone+": zone-c}", twoZones),

@@ -85,7 +85,7 @@ func (j *judge) rule(t *testing.T, scenarios []scenario) []ruling {
 	}
 	j.Create(t, slices.Concat([]lab.Object{class}, pools, spare.nodePools())...)
 	j.Eventually(t, func(ctx context.Context) (err error) {
-		pools, err = j.settledPools(ctx)
+		pools, err = j.settledPools(ctx, standing)
 		return err
 	})
 	s := j.read(t, slices.Concat(standing, pools, pods, []lab.Object{class}))
@@ -115,7 +115,11 @@ func (is *island) nodePools() []lab.Object {
 }
 
 // settledPools returns the NodePools once Karpenter has judged each, and has counted its nodes.
-func (j *judge) settledPools(ctx context.Context) ([]lab.Object, error) {
+func (j *judge) settledPools(ctx context.Context, standing []lab.Object) ([]lab.Object, error) {
+	nodes := map[string]int64{}
+	for _, object := range standing {
+		nodes[object.GetLabels()[karpenter.LabelNodePool]]++
+	}
 	list, err := j.Dynamic.Resource(lab.NodePools).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, err
@@ -129,6 +133,9 @@ func (j *judge) settledPools(ctx context.Context) ([]lab.Object, error) {
 		ready := snapshot.FindCondition(np.Status.Conditions, "Ready")
 		if ready == nil || ready.Status == metav1.ConditionUnknown || !ready.True() && np.Spec.Template.Spec.NodeClassRef.Name == "default" {
 			return nil, fmt.Errorf("NodePool %s has the conditions %v", np.Name, np.Status.Conditions)
+		}
+		if counted := np.Status.Resources["nodes"]; counted.Value() != nodes[np.Name] {
+			return nil, fmt.Errorf("NodePool %s has counted %s of its %d nodes", np.Name, &counted, nodes[np.Name])
 		}
 		pools = append(pools, &list.Items[i])
 	}

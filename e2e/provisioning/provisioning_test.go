@@ -68,7 +68,11 @@ func TestAgainstKarpenter(t *testing.T) {
 			scenarios := round(n)
 			for i, r := range j.rule(t, scenarios) {
 				outcomes[outcome(t, r)]++
-				if product(r.s, r.name) != r.pool {
+				switch {
+				case product(r.s, r.name) == r.pool:
+				case j.mayAgree(t, scenarios[i], r):
+					outcomes["of all these agreed only on another of Karpenter's draws among tied domains"]++
+				default:
 					reports++
 					t.Errorf("seed %d, scenario %d: %s", *seed, n*perRound+i, j.minimal(t, product, scenarios[i], r).describe(product))
 				}
@@ -94,6 +98,16 @@ func TestAgainstKarpenter(t *testing.T) {
 		}
 		t.Error("no scenario showed the broken rule")
 	})
+}
+
+// mayAgree reports whether Karpenter takes the pool that we name on some other try. For a spread or an affinity it draws
+// one of the tied domains in each loop, and fails until it draws one where the pool has a machine on sale.
+func (j *judge) mayAgree(t *testing.T, sc scenario, first ruling) bool {
+	draws := slices.ContainsFunc(sc, func(f feature) bool { return f.kind == "spread" || f.kind == "affinity" })
+	if !draws || product(first.s, first.name) == "" {
+		return false
+	}
+	return slices.ContainsFunc(j.rule(t, slices.Repeat([]scenario{sc}, perRound)), func(r ruling) bool { return product(r.s, r.name) == r.pool })
 }
 
 // unlimited is the product with one rule broken.

@@ -46,7 +46,7 @@ func statusOf(v rules.Verdict) int {
 // No signal is caught, so Ctrl-C ends the process at once.
 func Main(about explain.Topic) int {
 	klog.SetLogger(logr.Discard()) // client-go would log what a server said, unescaped
-	delayCollection()
+	paceCollection()
 	args := os.Args[1:]
 	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl_complete-") {
 		args = append([]string{cobra.ShellCompRequestCmd}, args...)

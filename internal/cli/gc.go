@@ -4,18 +4,32 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"runtime/metrics"
 )
 
-// delayCollection puts off the first garbage collection until the heap is worth it. Most runs are over by then,
-// and would otherwise spend a fifth of their time on collections at 4, 8 and 16 MB.
-func delayCollection() {
+// paceCollection suits the garbage collector to a short run whose heap is either tiny or mostly kept.
+// It puts off the first collection, since most runs would spend a fifth of their time on those at 4, 8 and 16 MB.
+// After that, it keeps a large heap from doubling between collections.
+func paceCollection() {
 	const first = 48 << 20
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}
-	percent, limit := debug.SetGCPercent(-1), debug.SetMemoryLimit(first)
-	runtime.AddCleanup(new([64]byte), func(struct{}) {
-		debug.SetGCPercent(percent)
+	debug.SetGCPercent(-1)
+	limit := debug.SetMemoryLimit(first)
+	var adjust func(struct{})
+	adjust = func(struct{}) {
+		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+		metrics.Read(live)
+		debug.SetGCPercent(growth(live[0].Value.Uint64()))
 		debug.SetMemoryLimit(limit)
-	}, struct{}{})
+		runtime.AddCleanup(new([64]byte), adjust, struct{}{})
+	}
+	runtime.AddCleanup(new([64]byte), adjust, struct{}{})
+}
+
+// growth returns by what percentage a live heap may grow until the next collection.
+func growth(live uint64) int {
+	const slack, least = 64 << 20, 25
+	return int(max(least, min(100, 100*slack/max(live, 1))))
 }

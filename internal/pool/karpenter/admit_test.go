@@ -127,6 +127,13 @@ func TestLimits(t *testing.T) {
 		{name: "memory binds", cluster: limited("cpu: 40, memory: 40Gi"), want: "nodepool-limit-reached", says: "Memory binds long before CPU", fix: "limits.memory", cures: true},
 		{name: "both bind", cluster: limited("cpu: 8, memory: 32Gi"), want: "nodepool-limit-reached", fix: "limits.cpu to 16 and limits.memory", cures: true},
 		{name: "the number of nodes", cluster: limited("nodes: 1"), want: "nodepool-limit-reached", fix: "limits.nodes to 2", cures: true},
+		{
+			name: "what is left allows too few types for minValues",
+			cluster: []string{aws.base(), web("cpu: 1", ""), aws.pool(nodePool{
+				requirements: "{key: " + typeKey + ", operator: In, values: [m5.large, m5.2xlarge], minValues: 2},", spec: "limits: {cpu: 4}",
+			})},
+			want: "nodepool-limit-reached", says: "cannot meet minValues 2 for " + typeKey + " within its cpu limit", fix: "limits.cpu to 8", cures: true,
+		},
 		{name: "which 1.10 does not know", cluster: limited("nodes: 1", controller("1.10.0", 1, 1))},
 		{
 			name: "the fix holds every pending pod", cluster: limited("cpu: 8", pending("two", "1m", "cpu: 6", ""), pending("other", "1m", "cpu: 7", "")), alike: 2,

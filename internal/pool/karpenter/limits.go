@@ -144,15 +144,16 @@ func within(shapes []*shape, left snapshot.Resources) []*shape {
 	return shapes
 }
 
-// limitReached words a limit that leaves none of the shapes, which are cheapest first.
+// limitReached words a limit that leaves none of the shapes, or too few for minValues. The shapes are cheapest first.
 func (a *answer) limitReached(shapes []*shape) finding.Finding {
 	p, used := a.p, a.p.used(a.d.s)
-	// The limit that binds is one that alone rules out every shape, else any that rules out the cheapest.
+	// The limit that binds is one that alone rules out every shape, else any that rules out the cheapest of those that are out.
+	out := keep(shapes, func(sh *shape) bool { return !sh.within(a.left) })
 	binding := keep(a.left.Names(), func(name corev1.ResourceName) bool {
 		return len(within(shapes, snapshot.Resources{name: a.left[name]})) == 0
 	})
 	if len(binding) == 0 {
-		binding = keep(a.left.Names(), func(name corev1.ResourceName) bool { return shapes[0].capacity(name) > a.left[name] })
+		binding = keep(a.left.Names(), func(name corev1.ResourceName) bool { return out[0].capacity(name) > a.left[name] })
 	}
 	name := binding[0]
 	smallest := slices.MinFunc(shapes, func(a, b *shape) int { return cmp.Compare(a.capacity(name), b.capacity(name)) })
@@ -160,6 +161,9 @@ func (a *answer) limitReached(shapes []*shape) finding.Finding {
 	summary := fmt.Sprintf("%s is at its %s limit: its nodes have %s, and limits.%s is %s.", p.title(), name, amount(used[name]), name, amount(p.usage.limits[name]))
 	if name == resourceNodes {
 		summary = fmt.Sprintf("%s is at its limit: it has %s, and limits.nodes is %d.", p.title(), words.Count(int(used[name]), "node"), p.usage.limits[name])
+	} else if key := a.t.scarceInLimits; len(out) < len(shapes) {
+		summary = fmt.Sprintf("%s cannot meet minValues %d for %s within its %s limit: %s of %s is used, which leaves only %s.",
+			p.title(), p.minValues[key], key, name, amount(used[name]), amount(p.usage.limits[name]), words.List(namesOf(a.t.affordable), 3))
 	} else if a.left[name] > 0 {
 		summary = fmt.Sprintf("%s cannot add a machine within its %s limit: %s of %s is used, and the smallest that would serve, %s, takes %s.",
 			p.title(), name, amount(used[name]), amount(p.usage.limits[name]), smallest.Name, amount(smallest.capacity(name)))
