@@ -89,6 +89,9 @@ func headlineOf(r *rules.Report, a *explain.Answer) headline {
 	switch r.Verdict {
 	case rules.Blocked:
 		h.claim = is + "blocked" + blockedBy(r.Cause.ID)
+		if r.Subject.Kind == "NodePool" {
+			h.claim = strings.TrimSuffix(is, "be ") + "not work"
+		}
 	case rules.Waiting:
 		h.claim = is + "waiting for " + title
 	case rules.OK:
@@ -220,6 +223,9 @@ func checkOf(f rules.Fix) (label, text string) {
 func managedNote(f rules.Fix) string {
 	if f.ManagedBy == "" {
 		return ""
+	}
+	if f.Command == "" && strings.HasPrefix(f.ManagedBy, "the manifest of ") {
+		return "make the change in " + f.ManagedBy + "."
 	}
 	return f.ManagedBy + " manages this and would revert it. Make the change in its source too."
 }

@@ -62,19 +62,26 @@ func (sim *Sim) noteUnread(check *fit.Check) {
 func (sim *Sim) withRoom(pod *snapshot.Pod, check *fit.Check) (node *snapshot.Node, unread []*snapshot.Node) {
 	nodes := sim.candidates(pod)
 	start, _ := slices.BinarySearchFunc(nodes, sim.cursor, func(n *snapshot.Node, name string) int { return cmp.Compare(n.Name, name) })
-	if last := sim.World.Node(sim.cursor); last == nil || !last.Simulated {
+	last := sim.World.Node(sim.cursor)
+	filling := last != nil && last.Simulated
+	if !filling {
 		start++ // a new node is filled before the next is tried
 	}
 	for i := range nodes {
 		n := nodes[(start+i)%len(nodes)]
 		known := sim.World.KnowsPodsOn(n)
-		if !known && len(unread) == unreadBatch || !check.Fits(n) {
-			continue
-		}
-		if known {
+		switch {
+		case !known && len(unread) == unreadBatch, n.Simulated && node != nil, !check.Fits(n):
+		case n.Simulated && !filling:
+			node = n // the scheduler does not wait for a new node while a real one has room
+		case known:
 			return n, nil
+		default:
+			unread = append(unread, n)
 		}
-		unread = append(unread, n)
+	}
+	if node != nil {
+		return node, nil
 	}
 	return nil, unread
 }

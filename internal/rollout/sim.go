@@ -51,6 +51,9 @@ type Result struct {
 
 // Settle runs the controller of a workload of the World, or just places a pod.
 func (sim *Sim) Settle(subject snapshot.Object) Result {
+	if _, workload := subject.(*snapshot.Workload); workload {
+		sim.cursor = ""
+	}
 	current, _ := sim.World.Find(snapshot.RefOf(subject))
 	switch o := current.(type) {
 	case *snapshot.Pod:
@@ -78,9 +81,6 @@ func (sim *Sim) Settle(subject snapshot.Object) Result {
 }
 
 func (sim *Sim) settlePod(pod *snapshot.Pod) Result {
-	if pod == nil {
-		return Result{}
-	}
 	if pod.NodeName == "" && !sim.place(pod, 1) {
 		return Result{Wanted: 1, Stuck: pod}
 	}

@@ -217,11 +217,13 @@ func (r Ref) String() string {
 	return string(r.Kind) + "/" + r.Namespace + "/" + r.Name
 }
 
-// Find returns the object that ref names.
+// Find returns the object that ref names, or a nil Object.
 func (s *Snapshot) Find(ref Ref) (Object, bool) {
 	if ref.Kind == KindPod {
-		p := s.Pod(ref.Namespace, ref.Name)
-		return p, p != nil
+		if p := s.Pod(ref.Namespace, ref.Name); p != nil {
+			return p, true
+		}
+		return nil, false
 	}
 	a, ok := apiByKind[ref.Kind]
 	if !ok {

@@ -69,7 +69,11 @@ func validateSpec(spec *corev1.PodSpec) error {
 	for c := range admit.Containers(spec) {
 		for _, name := range snapshot.ResourcesOf(c.Resources.Requests).Names() {
 			request := c.Resources.Requests[name]
-			if limit, ok := c.Resources.Limits[name]; ok && request.Cmp(limit) > 0 {
+			limit, limited := c.Resources.Limits[name]
+			if snapshot.IsExtended(name) && request.Cmp(limit) != 0 {
+				return fmt.Errorf("container %s requests %s %s, and must have a limit of just as many", c.Name, request.String(), name)
+			}
+			if limited && request.Cmp(limit) > 0 {
 				return fmt.Errorf("container %s requests %s %s, which is over its limit of %s", c.Name, request.String(), name, limit.String())
 			}
 		}

@@ -3,6 +3,7 @@ package pending
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"example.com/why-pending/internal/finding"
@@ -69,6 +70,9 @@ func (c *cluster) foresee(r *whatif.Result, run whatif.Run) *inquiry {
 	if r.Base.Pod(run.Stuck.Namespace, run.Stuck.Name) == nil && q.workload != nil && q.workload.Kind != snapshot.KindStatefulSet {
 		q.affected = nil // the name is made up
 	}
+	if len(q.chain) > 0 && q.chain[0].Result == rules.StepPassed {
+		q.chain[0].Summary = "the pod would be created"
+	}
 	cause := &q.findings[0]
 	if cause.ID.Verdict() != rules.Blocked {
 		*cause = unknown("It cannot be told whether it would be placed. " + cause.Summary)
@@ -85,17 +89,9 @@ func (c *cluster) foresee(r *whatif.Result, run whatif.Run) *inquiry {
 func (q *inquiry) foreseePlaced(r *whatif.Result, run whatif.Run) {
 	f := certain(rules.NotPending, finding.Warning, capitalize(outcome(r.Sim, run.Result, "would be", "would be"))+".")
 	q.chain = []rules.Step{step(atAdmission, rules.StepPassed, "the pods would be created"), step(atScheduler, rules.StepPassed, fmt.Sprintf("%d of %d placed", len(run.Placed), run.Wanted))}
-	var added []string
-	for _, p := range run.Placed {
-		if n := r.World.Node(p.NodeName); n != nil && n.Simulated && !slices.Contains(added, n.Name) {
-			if added = append(added, n.Name); len(added) <= maxEvidence {
-				f.Evidence = append(f.Evidence, rules.Evidence{Source: "pool " + r.Sim.Fleet.NameOf(n), Fact: "adds a node: " + words.List(nonEmpty(n.MachineType(), n.Zone()), 2)})
-			}
-		}
-	}
-	if len(added) > 0 {
-		f.Confidence, f.Notes = rules.Likely, []string{"The cloud's stock and quota cannot be seen from the cluster."}
-		q.chain = append(q.chain, step(atAutoscaler, rules.StepPassed, "would add "+words.Count(len(added), "node")))
+	if evidence, added := addedNodes(r, run); added > 0 {
+		f.Evidence, f.Confidence, f.Notes = evidence, rules.Likely, []string{"The cloud's stock and quota cannot be seen from the cluster."}
+		q.chain = append(q.chain, step(atAutoscaler, rules.StepPassed, "would add "+words.Count(added, "node")))
 	}
 	if !q.s.KnowsAll(snapshot.KindNode) {
 		q.miss(finding.Unread(q.s, snapshot.KindNode, ""))
@@ -113,8 +109,52 @@ func (q *inquiry) foreseePlaced(r *whatif.Result, run whatif.Run) {
 	q.findings = []finding.Finding{f}
 }
 
-func nonEmpty(items ...string) []string {
-	return slices.DeleteFunc(items, func(item string) bool { return item == "" })
+// addedNodes counts the new nodes that hold a run's pods, and lists them by pool and machine type.
+func addedNodes(r *whatif.Result, run whatif.Run) (evidence []rules.Evidence, added int) {
+	type kind struct{ pool, machine string }
+	var kinds []kind
+	seen, counts, zones := map[string]bool{}, map[kind]int{}, map[kind][]string{}
+	for _, p := range run.Placed {
+		n := r.World.Node(p.NodeName)
+		if n == nil || !n.Simulated || seen[n.Name] {
+			continue
+		}
+		seen[n.Name] = true
+		k := kind{r.Sim.Fleet.NameOf(n), n.MachineType()}
+		if counts[k]++; counts[k] == 1 {
+			kinds = append(kinds, k)
+		}
+		if zone := n.Zone(); zone != "" && !slices.Contains(zones[k], zone) {
+			zones[k] = append(zones[k], zone)
+		}
+	}
+	for _, k := range kinds[:min(len(kinds), maxEvidence)] {
+		fact := "adds " + words.Count(counts[k], strings.TrimSpace(k.machine+" node"))
+		if len(zones[k]) > 0 {
+			fact += " in " + words.List(slices.Sorted(slices.Values(zones[k])), 3)
+		}
+		evidence = append(evidence, rules.Evidence{Source: "pool " + k.pool, Fact: fact})
+	}
+	return evidence, len(seen)
+}
+
+// allFixes returns one fix for all of a NodePool's mistakes, since a report's fixes are alternatives.
+func allFixes(findings []finding.Finding, pool string) []rules.Fix {
+	var parts []string
+	for _, f := range findings {
+		if len(f.Changes) == 0 || f.Class != findings[0].Class {
+			continue
+		}
+		part := f.Changes[0].Summary
+		if len(parts) > 0 {
+			part = strings.ToLower(part[:1]) + strings.TrimRight(strings.TrimSuffix(part[1:], " in NodePool "+pool), ",")
+		}
+		parts = append(parts, part)
+	}
+	if parts == nil {
+		return nil
+	}
+	return []rules.Fix{{Summary: strings.Join(parts, "; ")}}
 }
 
 // lintPools returns a report for each NodePool of the manifests that has a mistake.
@@ -129,12 +169,7 @@ func (c *cluster) lintPools() (reports []rules.Report) {
 		if len(q.findings) == 0 {
 			continue
 		}
-		var fixes []rules.Fix
-		for _, f := range q.findings {
-			if len(f.Changes) > 0 {
-				fixes = append(fixes, rules.Fix{Summary: f.Changes[0].Summary, Tradeoff: f.Changes[0].Tradeoff})
-			}
-		}
+		fixes := allFixes(q.findings, ref.Name)
 		if q.findings[0].Class == finding.Warning {
 			q.findings = slices.Insert(q.findings, 0, certain(rules.NotPending, finding.Warning, "The NodePool would be accepted, with warnings."))
 		}

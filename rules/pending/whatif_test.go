@@ -39,6 +39,12 @@ func TestWhatIf(t *testing.T) {
 		{"a replica for each zone", zones, []string{deployment("web", 3, perZone)}, rules.NotPending, "All 3 replicas would be placed"},
 		{"one more than there are zones", zones, []string{deployment("web", 4, perZone)}, rules.ZoneAntiAffinity, "The fourth replica"},
 		{"new nodes are counted", append(full, nodePool("general", "", "")), []string{deployment("web", 5, asks("cpu: 3"))}, rules.NotPending, "on 3 new nodes of pool general"},
+		{"a spread gets a node in each zone", append(full, nodePool("general", "", "")), []string{deployment("web", 6, asks("cpu: 3")+", "+spreadByZone)}, rules.NotPending, "on 3 new nodes"},
+		{"a bare pod", zones, []string{"{apiVersion: v1, kind: Pod, metadata: {name: web}, spec: {" + small + "}}"}, rules.NotPending, "The pod would be placed"},
+		{
+			"a real node is taken before another workload's new one", append(full, nodePool("general", "", "")),
+			[]string{deployment("api", 1, asks("cpu: 3")), deployment("web", 1, asks("cpu: 100m"))}, rules.NotPending, "on a node that exists",
+		},
 		{"a limit is reached on the way", append(full, nodePool("general", `limits: {cpu: "16"}`, "")), []string{deployment("web", 5, asks("cpu: 3"))}, rules.NodePoolLimitReached, "The fifth replica"},
 		{"a limit stands in for the request", zones, []string{deployment("web", 1, `containers: [{name: app, resources: {limits: {cpu: "5"}}}]`)}, rules.OversizedRequest, "5 cpu"},
 		{"a LimitRange later in the file gives its default", zones, []string{deployment("web", 1, "containers: [{name: app}]"), limited}, rules.OversizedRequest, "5 cpu"},
@@ -77,8 +83,9 @@ func TestWhatIfFixesTheManifestAndNotTheCluster(t *testing.T) {
 
 func TestWhatIfRefusesWhatTheServerWould(t *testing.T) {
 	for manifest, want := range map[string]string{
-		deployment("web", -1, asks("cpu: 1")):  "spec.replicas is -1",
-		deployment("web", 1, "containers: []"): "no container",
+		deployment("web", -1, asks("cpu: 1")):           "spec.replicas is -1",
+		deployment("web", 1, asks("nvidia.com/gpu: 1")): "must have a limit",
+		deployment("web", 1, "containers: []"):          "no container",
 		deployment("web", 1, `containers: [{name: app, resources: {requests: {cpu: "2"}, limits: {cpu: "1"}}}]`):       "over its limit of 1",
 		strings.Replace(deployment("web", 1, asks("cpu: 1")), "matchLabels: {app: web}", "matchLabels: {app: api}", 1): "does not match the template's labels",
 	} {

@@ -7,9 +7,11 @@ import (
 	"math"
 	"slices"
 	"sort"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"example.com/why-pending/internal/change"
 	"example.com/why-pending/internal/finding"
@@ -245,13 +247,21 @@ func (a *answer) raiseLimits(shapes []*shape) change.Change {
 		}
 		q := snapshot.Quantity(name, (want+unit-1)/unit*unit)
 		raised[name] = q
-		parts = append(parts, fmt.Sprintf("limits.%s to %s", name, q.String()))
+		parts = append(parts, fmt.Sprintf("limits.%s to %s", name, spellLimit(name, q)))
 	}
 	return change.Change{
 		Summary:  fmt.Sprintf("Raise %s in %s, enough for %s", words.List(parts, 4), p.title(), words.Pick(pods, "the pending pod", fmt.Sprintf("all %d pending pods", pods))),
 		Tradeoff: "The limit caps what the pool can cost, and the cloud's quota must allow the new machines.",
 		Steps:    []change.Step{p.patch(func(np *snapshot.NodePool) { maps.Copy(np.Spec.Limits, raised) })},
 	}
+}
+
+// spellLimit keeps a count in digits, where a quantity would print 2000 as 2k.
+func spellLimit(name corev1.ResourceName, q resource.Quantity) string {
+	if snapshot.InBytes(name) {
+		return q.String()
+	}
+	return strconv.FormatInt(q.Value(), 10)
 }
 
 // spareForMinValues returns how much more than the cheapest shape must be left of a limit for minValues to have its choice.

@@ -81,6 +81,12 @@ func TestLint(t *testing.T) {
 		{name: "no consolidateAfter", cloud: aws, pool: policy("consolidationPolicy: WhenEmpty"), says: "without consolidateAfter"},
 		{name: "consolidateAfter too early", cloud: beta, pool: policy("consolidateAfter: 1m"), says: "only with WhenEmpty"},
 		{name: "half a schedule", cloud: aws, pool: policy("consolidateAfter: 1m, budgets: [{nodes: '0', duration: 8h}]"), says: "schedule and duration"},
+		{name: "days", cloud: aws, pool: nodePool{template: "expireAfter: 30d"}, says: "expireAfter 30d"},
+		{name: "a sound budget", cloud: aws, pool: policy("consolidateAfter: 1h30m, budgets: [{nodes: 20%, schedule: '@daily', duration: 1h30m, reasons: [Empty]}]")},
+		{name: "a schedule with seconds", cloud: aws, pool: policy("consolidateAfter: 1m, budgets: [{nodes: '0', schedule: '0 0 9 * * *', duration: 8h}]"), says: "five cron fields"},
+		{name: "a slip in the provider's label", cloud: aws, pool: nodePool{requirements: req("karpenter.k8s.aws/instance-famly In m5")}, says: "provider does not know"},
+		{name: "another provider's label", cloud: auto, pool: nodePool{requirements: req("karpenter.k8s.aws/instance-family In m5")}, says: "rules out no machine type", warning: true},
+		{name: "a slip in the capacity type", cloud: aws, pool: nodePool{requirements: req("karpenter.sh/capacity-type In ondemand")}, says: "ondemand"},
 		{name: "the old place of kubelet", cloud: aws, pool: nodePool{template: "kubelet: {maxPods: 50}"}, says: "in the node class"},
 		{name: "a class that does not exist", cloud: azure, pool: nodePool{class: "general"}, says: "AKSNodeClass general, which does not exist"},
 		{name: "the largest weight", cloud: aws, pool: nodePool{spec: "weight: 100"}},
@@ -102,6 +108,16 @@ func TestLint(t *testing.T) {
 				t.Errorf("got %+v, want %q", found, tt.says)
 			}
 		})
+	}
+}
+
+func TestLintWarnsOfWhatAnEditDoesToPresentNodes(t *testing.T) {
+	fork := testcluster.Load(t, onAWS(node("a", "us-east-1a", 8, ""))...).Fork()
+	edited := testcluster.Load(t, aws.pool(nodePool{requirements: req(zoneKey + " In us-east-1b"), spec: "limits: {cpu: 8}"})).NodePools.All()[0]
+	fork.Put(edited)
+	found := fleet.Of(fork).Karpenter.Lint(edited)
+	if len(found) != 2 || !strings.Contains(found[0].Summary, "already take up its limits") || !strings.Contains(found[1].Summary, "would replace it: a") {
+		t.Errorf("got %+v, want the limit and the drift", found)
 	}
 }
 

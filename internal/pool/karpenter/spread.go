@@ -137,3 +137,19 @@ func (d *demand) crowd(node *snapshot.Node) int {
 	}
 	return peers
 }
+
+// share returns how many of n such pods Karpenter would put on a new node at a site. Under a spread by zone,
+// that is what brings the site's zone level with the others once all are placed.
+func (d *demand) share(site allow.Labels, n, zones int) int {
+	for _, sp := range d.spreads {
+		if zone := site[labelZone].Listed(); sp.key == labelZone && sp.Self == 1 && len(zone) == 1 && len(sp.counts) > 0 {
+			total := n
+			for _, count := range sp.counts {
+				total += count
+			}
+			level := (total + len(sp.counts) - 1) / len(sp.counts)
+			return min(max(level-sp.counts[zone[0]], 1), perNode(d.pod, n, 1))
+		}
+	}
+	return perNode(d.pod, n, zones)
+}

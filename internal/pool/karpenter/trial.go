@@ -237,7 +237,7 @@ func (p *Pool) launch(d *demand, t *trial, alike int, left snapshot.Resources) *
 	} else if affordable := within(shapes, left); len(affordable) > 0 {
 		shapes = affordable
 	}
-	sh, _ := pack(shapes, d.need, perNode(d.pod, alike, len(p.market(&p.stock().reach, t.labels).zones)))
+	sh, _ := pack(shapes, d.need, d.share(site, alike, len(p.market(&p.stock().reach, t.labels).zones)))
 	return p.newNode(d.s, sh, site)
 }
 

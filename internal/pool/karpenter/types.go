@@ -144,7 +144,7 @@ func (a *answer) noType() finding.Finding {
 func (p *Pool) conclusive(labels allow.Labels, keys []string) bool {
 	return p.complete() || slices.ContainsFunc(keys, func(key string) bool {
 		switch {
-		case labels[key].Empty():
+		case labels[key].Empty(), key == LabelCapacityType && len(labels[key].Keep(capacityTypes)) == 0:
 			return true
 		case key == labelZone:
 			return p.stock().reach.basis == bySubnets
