@@ -14,7 +14,7 @@ import (
 	"example.com/why-pending/internal/words"
 )
 
-// A Sibling is a new, autoscaled pool modelled on an existing one.
+// A Sibling is a new pool modelled on an existing one.
 type Sibling struct {
 	MachineType string
 	// Zone pins it to one zone. If empty, it spans those of its model.
@@ -23,6 +23,8 @@ type Sibling struct {
 	Labels map[string]string
 	// Max is its maximum size. Its minimum is zero.
 	Max int
+	// Fixed gives it Max nodes at once, for a cluster where no autoscaler would add them.
+	Fixed bool
 }
 
 // Add creates a pool with the labels and taints that people gave p, and another machine type or zone.
@@ -55,13 +57,17 @@ func (p *Pool) Add(sibling Sibling, tradeoff string) change.Change {
 	if len(labels) > 0 {
 		where += " labelled " + words.List(labels, 3)
 	}
-	summary := fmt.Sprintf("Add a pool of up to %s%s%s", words.Count(sibling.Max, sibling.MachineType+" node"), unit, where)
+	size := words.Count(sibling.Max, sibling.MachineType+" node")
+	if !sibling.Fixed {
+		size = "up to " + size
+	}
+	summary := fmt.Sprintf("Add a pool of %s%s%s", size, unit, where)
 	c := ClusterOf(p.s)
-	do, undo := c.create(&planned, sibling.Zone)
+	do, undo := c.create(&planned, sibling)
 	return c.changeOf(summary, tradeoff, do, undo, plan(planned))
 }
 
-func (c Cluster) create(p *snapshot.CloudPool, zone string) (do, undo line) {
+func (c Cluster) create(p *snapshot.CloudPool, sibling Sibling) (do, undo line) {
 	var labels, taints, zones []string
 	for _, key := range slices.Sorted(maps.Keys(p.Shape.Labels)) {
 		if !IsCloudKey(key) {
@@ -79,12 +85,14 @@ func (c Cluster) create(p *snapshot.CloudPool, zone string) (do, undo line) {
 		for _, z := range p.Zones {
 			zones = append(zones, z[strings.LastIndexByte(z, '-')+1:])
 		}
-		do = c.azPool("add", p.Name).with("--node-vm-size", machineType, "--enable-cluster-autoscaler", "--node-count", "0", "--min-count", "0", "--max-count", most).
+		do = c.azPool("add", p.Name).with("--node-vm-size", machineType).when(sibling.Fixed, "--node-count", most).
+			when(!sibling.Fixed, "--enable-cluster-autoscaler", "--node-count", "0", "--min-count", "0", "--max-count", most).
 			list("--zones", zones).list("--labels", labels).optional("--node-taints", strings.Join(taints, ",")).
 			when(spot, "--priority", "Spot").when(p.Shape.Labels[osLabel] == "windows", "--os-type", "Windows")
 		return do, c.azPool("delete", p.Name)
 	case snapshot.PoolGKE:
-		do = c.gcloudPool("create", p.Name).with("--machine-type", machineType, "--enable-autoscaling", "--num-nodes", "0", "--min-nodes", "0", "--max-nodes", most).
+		do = c.gcloudPool("create", p.Name).with("--machine-type", machineType).when(sibling.Fixed, "--num-nodes", most).
+			when(!sibling.Fixed, "--enable-autoscaling", "--num-nodes", "0", "--min-nodes", "0", "--max-nodes", most).
 			optional("--node-locations", strings.Join(p.Zones, ",")).optional("--node-labels", strings.Join(labels, ",")).
 			optional("--node-taints", strings.Join(taints, ",")).when(spot, "--spot")
 		return do, c.gcloudPool("delete", p.Name)
@@ -93,8 +101,9 @@ func (c Cluster) create(p *snapshot.CloudPool, zone string) (do, undo line) {
 			return line{"eksctl", verb, "nodegroup", "--cluster", c.Name, "--name", p.Name}.optional("--region", c.Location)
 		}
 		// It starts with a node, from which the autoscaler learns the labels that no tag tells it.
-		do = eksctl("create").with("--node-type", machineType, "--nodes", "1", "--nodes-min", "0", "--nodes-max", most).
-			optional("--node-zones", zone).optional("--node-labels", strings.Join(labels, ",")).when(spot, "--spot")
+		do = eksctl("create").with("--node-type", machineType).when(sibling.Fixed, "--nodes", most).
+			when(!sibling.Fixed, "--nodes", "1", "--nodes-min", "0", "--nodes-max", most).
+			optional("--node-zones", sibling.Zone).optional("--node-labels", strings.Join(labels, ",")).when(spot, "--spot")
 		return do, eksctl("delete")
 	default:
 		return nil, nil

@@ -82,7 +82,7 @@ func desiredSize(n int) size { return size{"desiredSize", "--desired-capacity", 
 func (c Cluster) changeOf(summary, tradeoff string, do, undo line, effect func(*snapshot.Snapshot)) change.Change {
 	if !do.complete() {
 		if len(do) > 0 {
-			summary += ", with " + do.program() + " (--pools gives the names for the whole command)"
+			tradeoff = strings.TrimSpace(tradeoff + " Pass --pools to get the whole " + do.program() + " command.")
 		}
 		return change.Change{Summary: summary, Tradeoff: tradeoff, Steps: []change.Step{change.ByHand{Effect: effect}}}
 	}

@@ -83,7 +83,7 @@ func (p *Pool) sizeWith(more int) int {
 // On AWS that takes tags and a running autoscaler, so it has no command.
 func (p *Pool) Autoscale(least, more int, tradeoff string) change.Change {
 	c, l := ClusterOf(p.s), Limits{Min: min(least, p.sizeWith(0)), Max: p.sizeWith(more)}
-	summary := fmt.Sprintf("Turn on autoscaling for pool %s, from %d to %s%s", p.Name, l.Min, words.Count(l.Max, "node"), p.unit())
+	summary := fmt.Sprintf("Turn on autoscaling for pool %s, between %d and %s%s", p.Name, l.Min, words.Count(l.Max, "node"), p.unit())
 	do, undo := p.limit("--enable-cluster-autoscaler", l), line(nil)
 	switch p.Kind {
 	case snapshot.PoolAKS:

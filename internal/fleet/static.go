@@ -12,6 +12,9 @@ import (
 	"example.com/why-pending/internal/words"
 )
 
+// Unnamed is the name of the pool of nodes that show neither a pool nor a machine type.
+const Unnamed = "nodes"
+
 // static is nodes that no autoscaler owns.
 type static struct{ info pool.Info }
 
@@ -46,5 +49,5 @@ func poolName(n *snapshot.Node) string {
 	if n.Labels["eks.amazonaws.com/compute-type"] == "fargate" {
 		return "fargate"
 	}
-	return cmp.Or(n.MachineType(), "nodes")
+	return cmp.Or(n.MachineType(), Unnamed)
 }

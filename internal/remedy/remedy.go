@@ -189,7 +189,11 @@ func (a attempt) fix(opts Options) rules.Fix {
 	if last := len(summaries) - 1; last > 0 {
 		summaries[last] = "and " + summaries[last]
 	}
-	fix := rules.Fix{Summary: strings.Join(summaries, "; "), Outcome: a.verdict.Doubt}
+	separator := "; "
+	if len(summaries) == 2 && !strings.ContainsAny(summaries[0], ",:;") {
+		separator = ", "
+	}
+	fix := rules.Fix{Summary: strings.Join(summaries, separator), Outcome: a.verdict.Doubt}
 	if a.plan != nil {
 		script, err := a.plan.Script(opts.Connection, opts.Manifests...)
 		if err != nil {

@@ -14,7 +14,7 @@ import (
 )
 
 // retryNote is owed wherever a pod waits for another to go: the scheduler may not notice until its periodic retry.
-const retryNote = "The scheduler may take up to 5 minutes to retry after an old pod is gone."
+const retryNote = "The scheduler may take 5 minutes to retry."
 
 // rolled is a plan after the controllers have reacted.
 type rolled struct {
@@ -111,13 +111,16 @@ func (f *search) waysPast(w *snapshot.Workload) []change.Change {
 	for stop := 0; ; stop = min(max(1, 2*stop), len(running)) {
 		switch {
 		case w.Kind == snapshot.KindDeployment:
-			ways = append(ways, LetRollOut(w, len(running)-stop)...)
+			for _, way := range LetRollOut(w, len(running)-stop) {
+				way.Summary += ", as the old pods would keep the new ones out"
+				ways = append(ways, way)
+			}
 		case w.Kind == snapshot.KindStatefulSet && stop > 0:
 			slices.SortStableFunc(running, func(a, b *snapshot.Pod) int { return len(a.Name) - len(b.Name) })
 			last := running[len(running)-stop:]
 			ways = append(ways, change.Change{
 				Summary:  fmt.Sprintf("Restart %s, whose old spec would keep the new pods out", words.List(names(last), 3)),
-				Tradeoff: fmt.Sprintf("%d of %d replicas serve during the rollout. %s", len(running)-stop, w.Replicas, retryNote),
+				Tradeoff: fmt.Sprintf("%d of %d replicas %s during the rollout. %s", len(running)-stop, w.Replicas, words.Pick(len(running)-stop, "serves", "serve"), retryNote),
 				Steps:    []change.Step{change.DeletePods(last)},
 			})
 		}

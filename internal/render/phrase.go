@@ -41,6 +41,9 @@ func objectName(source, home string) string {
 	if !ok || kind == "" || kind[0] < 'A' || kind[0] > 'Z' || strings.Contains(kind, " ") {
 		return source
 	}
+	if source == "ConfigMap/kube-system/cluster-autoscaler-status" {
+		return "cluster-autoscaler-status" // which is cited often, and whose name says what it is
+	}
 	if home != "" {
 		name = strings.TrimPrefix(name, home+"/")
 	}

@@ -16,7 +16,8 @@ func (p *page) report(r *rules.Report, a *explain.Answer) {
 	p.headline("", r, a)
 	p.gap()
 	p.finding(2, withThisNode(r.Cause, r.Subject), r.Subject.Namespace)
-	if r.Due.After(now) && !dueIsExplained(r, now) && !strings.Contains(r.Cause.Summary, words.Time(r.Due, now)) {
+	told := func(text string) bool { return strings.Contains(text, words.Time(r.Due, now)) }
+	if r.Due.After(now) && !dueIsExplained(r, now) && !told(r.Cause.Summary) && (len(r.Fixes) == 0 || !told(r.Fixes[0].Summary)) {
 		p.labelled(2, strong, "When:", words.Time(r.Due, now)+", in "+words.Duration(r.Due.Sub(now))+".")
 	}
 	if p.wide && len(r.Affected) > 1 {

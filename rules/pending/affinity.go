@@ -58,11 +58,18 @@ func antiAffinity(b *blocker) (f finding.Finding) {
 	f.Summary = fmt.Sprintf("It may not share a %s with another %s pod, and %s.", key, spellSelector(r.Term.Pods), every)
 	f.Brief, f.Object = noun+" anti-affinity", b.owner.String()
 	if r.Theirs {
-		f.Object = ownerOf(b.s, r.By).String()
-		f.Summary = fmt.Sprintf("The pods of %s let no %s pod into their %s, and %s.", ownerOf(b.s, r.By).Name, spellSelector(r.Term.Pods), key, every)
+		owner, age := ownerOf(b.s, r.By), ""
+		if owner == b.owner {
+			age = "old "
+		}
+		f.Object = owner.String()
+		f.Summary = fmt.Sprintf("The %spods of %s let no %s pod into their %s, and %s.", age, owner.Name, spellSelector(r.Term.Pods), key, every)
 	}
 	for _, domain := range slices.Sorted(maps.Keys(taken))[:min(len(taken), maxEvidence)] {
 		f.Evidence = append(f.Evidence, finding.Cite(taken[domain], runsIn(key, domain)))
+	}
+	if needs := b.check.VolumeNeeds(); len(needs) > 0 && needs[0].Volume != nil && len(taken) == 1 && b.id == rules.ZoneAntiAffinity {
+		f.Notes = append(f.Notes, "The volume of claim "+needs[0].Claim.Name+" keeps it to that zone.")
 	}
 	var room []change.Change
 	if key == corev1.LabelHostname && !r.By.Daemon() {
@@ -192,9 +199,9 @@ func podAffinity(b *blocker) (f finding.Finding) {
 	case len(labelValues(b.nodesKnown(), key)) == 0:
 		f.Summary += ", and no node has that label."
 	case len(reached) > 0:
-		f.Summary += fmt.Sprintf(", and those run only in %ss where it cannot.", domainNoun(key))
-		if len(b.pod.Spec.Attracts) > 1 {
-			f.Notes = []string{"With several required terms, one pod has to match them all."}
+		f.Summary += fmt.Sprintf(", and it can use no %s that has one.", domainNoun(key))
+		if other := b.unmatchedTerm(reached); other != nil {
+			f.Summary = fmt.Sprintf("It has required pod affinity to %s and to %s. One pod has to match all the terms, and none does.", wanted, spellSelector(other.Pods))
 		}
 	case len(beyond) > 0:
 		namespace := beyond[0].Namespace
@@ -207,7 +214,12 @@ func podAffinity(b *blocker) (f finding.Finding) {
 		}))
 	default:
 		f.Summary += fmt.Sprintf(", and none runs in %s.", b.namespacesOf(term))
-		f.Changes = append(f.Changes, change.Advice(fmt.Sprintf("Get a pod labelled %s running first, or correct the term's labelSelector", wanted), ""))
+		advice := fmt.Sprintf("Get a pod labelled %s running first, or correct the term's labelSelector", wanted)
+		if p := b.waitingPeer(term); p != nil {
+			f.Evidence = append(f.Evidence, finding.Cite(p, "has the labels, and is Pending too"))
+			advice = fmt.Sprintf("Get %s running first: kubectl why-pending -n %s %s", p.Name, p.Namespace, p.Name)
+		}
+		f.Changes = append(f.Changes, change.Advice(advice, ""))
 	}
 	peers := slices.Concat(reached, beyond)
 	for _, p := range peers[:min(len(peers), 3)] {
@@ -224,6 +236,26 @@ func podAffinity(b *blocker) (f finding.Finding) {
 		}),
 	})
 	return f
+}
+
+// unmatchedTerm returns a required term that none of the pods matches, or nil.
+func (b *blocker) unmatchedTerm(pods []*snapshot.Pod) *snapshot.Term {
+	for i, term := range b.pod.Spec.Attracts {
+		if !slices.ContainsFunc(pods, func(p *snapshot.Pod) bool { return term.Pods.Matches(labels.Set(p.Labels)) }) {
+			return &b.pod.Spec.Attracts[i]
+		}
+	}
+	return nil
+}
+
+// waitingPeer returns a pod of another workload that would meet a term once it had a node, or nil.
+func (b *blocker) waitingPeer(term *snapshot.Term) *snapshot.Pod {
+	for _, p := range b.s.Unscheduled() {
+		if term.Pods.Matches(labels.Set(p.Labels)) && b.s.Reaches(term, b.pod.Namespace, p.Namespace) && ownerOf(b.s, p) != b.owner {
+			return p
+		}
+	}
+	return nil
 }
 
 func (b *blocker) editAffinity(summary, tradeoff string, edit func(*corev1.PodAffinity)) change.Change {

@@ -204,7 +204,7 @@ func (q *inquiry) spellAdmission(r *route) string {
 		parts = append(parts, q.tally(r.sites))
 	}
 	for i := range a.Blockers {
-		if text := brief(&a.Blockers[i]); a.Blockers[i].Class < finding.Wait && !slices.Contains(parts, text) && (len(parts) == 0 || r.distance.unmet == 0) {
+		if text := brief(&a.Blockers[i]); a.Blockers[i].Class < finding.Wait && !slices.Contains(parts, text) && (len(parts) == 0 || r.distance.unmet == 0 && r.distance.compareTier(q.routes[0].distance) <= 0) {
 			parts = append(parts, text)
 		}
 	}

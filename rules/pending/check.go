@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"example.com/why-pending/internal/admit"
 	"example.com/why-pending/internal/change"
@@ -149,6 +150,9 @@ func outcome(sim *rollout.Sim, result rollout.Result, one, many string) string {
 	where := fmt.Sprintf("on %s of %s", words.Pick(len(nodes), "a new node", fmt.Sprintf("%d new nodes", len(nodes))), "pool "+words.List(slices.Sorted(maps.Keys(pools)), 2))
 	if pods == len(result.Placed) {
 		return clause + ", " + where
+	}
+	if pods == len(nodes) && pods > 1 {
+		where = strings.Replace(where, fmt.Sprintf("%d new", pods), "new", 1)
 	}
 	return fmt.Sprintf("%s, %d of them %s", clause, pods, where)
 }

@@ -25,7 +25,9 @@ func (q *inquiry) explain(r *route) []finding.Finding {
 	slices.SortFunc(ids, func(a, b rules.ID) int { return cmp.Compare(precedence[a], precedence[b]) })
 	var found []finding.Finding
 	for _, id := range ids {
-		f := wording[id](&blocker{inquiry: q, route: r, id: id})
+		b := &blocker{inquiry: q, route: r, id: id}
+		f := wording[id](b)
+		b.addDetour(&f)
 		f.ID, f.Class, f.Confidence = id, classes[id], cmp.Or(f.Confidence, rules.Certain)
 		if r.admission != nil {
 			f.Notes = append(f.Notes, r.admission.Notes[id]...)
@@ -47,6 +49,9 @@ func (q *inquiry) explain(r *route) []finding.Finding {
 
 // standing orders the blockers of one class. Apart from these, the scheduler's come before the autoscaler's, each in its own order.
 func standing(f finding.Finding) int {
+	if f.ID == rules.InsufficientResources {
+		return 1 // on a node that refuses the pod for a neighbour's port or rule, more room would change nothing
+	}
 	if i := slices.Index([]rules.ID{rules.LaunchLoop, rules.NodeSelectorMismatch, rules.ResourceNotOffered}, f.ID); i >= 0 {
 		return i - 3
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -22,6 +21,9 @@ func (b *blocker) addRoom() []change.Change {
 	if b.route.grows() || len(nodes) == 0 || b.pod.Daemon() || b.pinned() {
 		return nil
 	}
+	if cloudpool.NameOf(nodes[0]) == "" {
+		nodes = nodesAt(b.route.sites) // the others may be of any kind
+	}
 	p := cloudpool.Of(b.s, nodes)
 	more := (b.alike-1)/b.podsPerNode(b.route.sites[0]) + 1
 	zones := len(p.Zones())
@@ -35,10 +37,22 @@ func (b *blocker) addRoom() []change.Change {
 		tradeoff = fmt.Sprintf("You pay for %s: the cloud picks their zones, so it takes that many to get one where the pod can run.", words.Count(more, "more node"))
 	}
 	changes := []change.Change{p.Grow(more, tradeoff)}
-	if cloudpool.KindOf(nodes[0]) != "" && b.fleet.Karpenter == nil {
+	// On AWS that takes installing one, which is no fix for the night.
+	if kind := cloudpool.KindOf(nodes[0]); kind != "" && b.fleet.Karpenter == nil && (b.fleet.CA != nil || managedAutoscaler(kind)) {
 		changes = append(changes, p.Autoscale(len(nodes), more, "The pool then grows by itself, and the bill with it."))
 	}
 	return changes
+}
+
+// addNodes is addRoom where the pool is not too small as such, so that autoscaling is no answer.
+func (b *blocker) addNodes() []change.Change {
+	changes := b.addRoom()
+	return changes[:min(1, len(changes))]
+}
+
+// managedAutoscaler reports whether the cloud runs Cluster Autoscaler for any pool that asks for it.
+func managedAutoscaler(kind snapshot.PoolKind) bool {
+	return kind == snapshot.PoolAKS || kind == snapshot.PoolGKE
 }
 
 // podsPerNode returns how many pods like this one an empty node like a site's would hold, at least one.
@@ -137,7 +151,7 @@ func (b *blocker) scaleToFit() []change.Change {
 	}
 	return []change.Change{{
 		Summary:  fmt.Sprintf("Scale %s to the %s that can be placed", w.Name, words.Count(placed, "replica")),
-		Tradeoff: "It has " + strconv.Itoa(w.Replicas-placed) + " fewer than was wanted. A HorizontalPodAutoscaler would scale it up again.",
+		Tradeoff: "That is " + words.Count(w.Replicas-placed, "replica") + " fewer than wanted. A HorizontalPodAutoscaler would scale it up again.",
 		Steps:    []change.Step{step},
 	}}
 }

@@ -47,10 +47,12 @@ func whyNotRoom(said signal.Reason, cause *finding.Finding) string {
 		resource = "room"
 	}
 	switch {
-	case cause.Class != finding.Intrinsic:
+	case cause.Class == finding.Room && slices.Contains([]rules.ID{rules.HostPortConflict, rules.PodAntiAffinity, rules.TopologySpread, rules.VolumeLimit}, cause.ID):
+		return "Freeing " + resource + " will not help: the nodes would still refuse it."
+	case cause.Class != finding.Intrinsic || cause.ID == rules.LaunchLoop:
 		return ""
 	case cause.ID == rules.OversizedRequest:
-		return "More nodes of this size will not help: an empty one is too small too."
+		return "More nodes of this size will not help."
 	case cause.ID == rules.ResourceNotOffered && snapshot.IsExtended(corev1.ResourceName(resource)):
 		return "That reads as if they were all in use, but there are none to free."
 	case snapshot.IsExtended(corev1.ResourceName(resource)) && said.Resource != "":

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"example.com/why-pending/internal/change"
+	"example.com/why-pending/internal/fleet"
 	"example.com/why-pending/internal/pool"
 	"example.com/why-pending/internal/snapshot"
 	"example.com/why-pending/internal/words"
@@ -17,11 +18,16 @@ import (
 // where names the route's nodes in a sentence: "node a", "the 3 nodes of pool apps", "new nodes of NodePool batch".
 func (b *blocker) where() string {
 	r := b.route
+	unnamed := r.name() == fleet.Unnamed
 	switch {
 	case r.admission != nil:
 		return "new nodes of " + b.poolTitle()
-	case len(r.sites) == 1:
+	case len(r.sites) == 1 && (unnamed || strings.Contains(r.sites[0].node.Name, r.name())):
 		return "node " + r.sites[0].node.Name
+	case len(r.sites) == 1:
+		return "node " + r.sites[0].node.Name + " of " + b.poolTitle()
+	case unnamed:
+		return "nodes " + words.List(nodeNames(r.sites), 3)
 	case len(r.sites) == len(r.view.sites):
 		return fmt.Sprintf("the %d nodes of %s", len(r.sites), b.poolTitle())
 	}
@@ -75,6 +81,14 @@ func nodeNames(sites []*site) []string {
 		names[i] = at.node.Name
 	}
 	return names
+}
+
+func nodesAt(sites []*site) []*snapshot.Node {
+	nodes := make([]*snapshot.Node, len(sites))
+	for i, at := range sites {
+		nodes[i] = at.node
+	}
+	return nodes
 }
 
 func zonesOf(sites []*site) []string {

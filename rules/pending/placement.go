@@ -71,6 +71,7 @@ func (q *inquiry) judgeRoutes() {
 		q.findings = nil
 		q.judgeByMessages()
 	}
+	q.noteConfinement(best)
 	q.addOtherRoutes()
 	q.rest(best)
 }
@@ -105,8 +106,8 @@ func (q *inquiry) addOtherRoutes() {
 		if added == maxOthers || r.distance.compareTier(q.routes[0].distance) != 0 {
 			return
 		}
-		if r.distance.intrinsic&^q.routes[0].distance.intrinsic&setOf(rules.OversizedRequest) != 0 {
-			continue // that a smaller pool is too small is no news
+		if q.routes[0].distance.intrinsic == 0 && r.distance.intrinsic&placementCauses != 0 {
+			continue // the rule leaves the pod the best route, so it works as meant
 		}
 		blockers := cmp.Or(r.distance.intrinsic, r.distance.other)
 		// That some other pool is too small is no news, and neither is a blocker that is listed already.
@@ -116,6 +117,10 @@ func (q *inquiry) addOtherRoutes() {
 		if found := q.explain(r); len(found) > 0 && found[0].Class < finding.Wait {
 			q.findings = append(q.findings, found[0])
 			added++
+			if r.distance.intrinsic == 0 && found[0].Class == finding.Supply && q.findings[0].Class == finding.Supply && len(found[0].Changes) > 0 {
+				// Either pool would take the pod.
+				q.findings[0].Changes = slices.Insert(slices.Clone(q.findings[0].Changes), min(1, len(q.findings[0].Changes)), found[0].Changes[0])
+			}
 		}
 	}
 }

@@ -78,12 +78,35 @@ func makeup(pod *snapshot.Pod, name corev1.ResourceName) string {
 			largest.Name, words.Amount(name, requestOf(&largest, name)), words.Amount(name, total))
 	}
 	if overhead := snapshot.Amount(name, spec.Overhead[name]); overhead > 0 {
-		parts = append(parts, "RuntimeClass overhead "+words.Amount(name, overhead))
+		parts = append(parts, fmt.Sprintf("the overhead of RuntimeClass %s, %s", *cmp.Or(spec.RuntimeClassName, new("")), words.Amount(name, overhead)))
 	}
 	if len(parts) < 2 {
 		return ""
 	}
 	return "That is the sum of " + words.List(parts, 5) + "."
+}
+
+// origin says, in a sentence, where a request comes from that the workload's template does not make, or returns "".
+func (q *inquiry) origin(name corev1.ResourceName) string {
+	if q.workload == nil || q.pod.Partial() {
+		return ""
+	}
+	for c := range admit.Containers(&q.workload.Template.Spec.PodSpec) {
+		if _, requested := c.Resources.Requests[name]; requested || snapshot.IsExtended(name) {
+			continue
+		}
+		if limit, limited := c.Resources.Limits[name]; limited {
+			return fmt.Sprintf("Container %s sets no %s request, so its limit of %s is taken for one.", c.Name, name, limit.String())
+		}
+		for _, r := range q.s.LimitRanges.In(q.pod.Namespace) {
+			for _, item := range r.Spec.Limits {
+				if amount, ok := item.DefaultRequest[name]; ok && item.Type == corev1.LimitTypeContainer {
+					return fmt.Sprintf("Container %s sets no %s request, so LimitRange %s gives it %s.", c.Name, name, r.Name, amount.String())
+				}
+			}
+		}
+	}
+	return ""
 }
 
 // slip returns the correction of a request that is a thousand times too large, as 500 is for 500m, and a sentence that says so.

@@ -17,6 +17,9 @@ import (
 )
 
 func (q *inquiry) free(at *site, name corev1.ResourceName) int64 {
+	if f, short := first([]*site{at}, func(f fit.Shortfall) bool { return f.Resource == name }); short != nil && !at.fresh {
+		return max(0, f.Free) // which leaves out what nominated pods were promised
+	}
 	return max(0, at.node.Allocatable[name]-q.s.Used(at.node.Name)[name])
 }
 
@@ -46,8 +49,10 @@ func insufficient(b *blocker) (f finding.Finding) {
 		f.Summary = fmt.Sprintf("It needs %s, and none of %s has all of that free: each is short of %s.", b.spellRequests(), b.among(sites), words.Either(resourceNames(names), 3))
 	case len(sites) == 1:
 		f.Summary = fmt.Sprintf("It needs %s, and %s has %s free.", spell(name, need), b.among(sites), words.Amount(name, most))
+	case most == 0:
+		f.Summary = fmt.Sprintf("It needs %s, and none is free on %s.", spell(name, need), b.among(sites))
 	default:
-		f.Summary = fmt.Sprintf("It needs %s, and the most that is free on one of %s is %s.", spell(name, need), b.among(sites), words.Amount(name, most))
+		f.Summary = fmt.Sprintf("It needs %s, and the most that is free on any of %s is %s.", spell(name, need), b.among(sites), words.Amount(name, most))
 	}
 	f.Summary += b.confinement(sites)
 	f.Brief = "no room (" + string(name) + ")"
@@ -60,14 +65,49 @@ func insufficient(b *blocker) (f finding.Finding) {
 	if total >= need && short[name] == len(sites) && len(sites) > 1 {
 		f.Notes = append(f.Notes, fmt.Sprintf("They have %s free between them, but a pod needs it on one node.", spell(name, total)))
 	}
-	if sentence := makeup(b.pod, name); sentence != "" {
-		f.Notes = append(f.Notes, sentence)
-	}
+	f.Notes = append(f.Notes, slices.DeleteFunc([]string{makeup(b.pod, name), b.origin(name), b.hiddenHolder(sites, name), b.whyNoPreemption(sites)},
+		func(sentence string) bool { return sentence == "" })...)
 	if snapshot.IsExtended(name) {
 		f.Evidence = append(f.Evidence, b.holders(sites, name)...)
 	}
 	f.Changes = slices.Concat(b.addRoom(), b.makeRoom(sites[0]), b.lower(name, most))
 	return f
+}
+
+// hiddenHolder tells of a pod that takes the room and does not look as if it did: one that is terminating, or that was promised it.
+func (b *blocker) hiddenHolder(sites []*site, name corev1.ResourceName) string {
+	promised := map[string][]*snapshot.Pod{}
+	for _, p := range b.s.Unscheduled() {
+		if p.Nominated() != "" && p != b.pod && p.Priority() >= b.pod.Priority() {
+			promised[p.Nominated()] = append(promised[p.Nominated()], p)
+		}
+	}
+	for _, at := range sites {
+		lacking := b.pod.Requests[name] - b.free(at, name)
+		for _, p := range slices.Concat(promised[at.node.Name], b.s.PodsOn(at.node.Name)) {
+			switch {
+			case lacking <= 0 || p.Requests[name] < lacking:
+			case p.NodeName == "":
+				return fmt.Sprintf("%s on %s is kept for pod %s, which has preempted others there.", spell(name, p.Requests[name]), at.node.Name, p.Key())
+			case p.Terminating():
+				return fmt.Sprintf("Pod %s is terminating on %s, and holds %s until it is gone.", p.Key(), at.node.Name, spell(name, p.Requests[name]))
+			}
+		}
+	}
+	return ""
+}
+
+// whyNoPreemption says why a pod that outranks its neighbours does not evict them, or returns "".
+func (b *blocker) whyNoPreemption(sites []*site) string {
+	if policy := b.pod.Spec.PreemptionPolicy; policy == nil || *policy != corev1.PreemptNever {
+		return ""
+	}
+	for _, at := range sites {
+		if slices.ContainsFunc(b.s.PodsOn(at.node.Name), func(p *snapshot.Pod) bool { return !p.Daemon() && p.Priority() < b.pod.Priority() }) {
+			return fmt.Sprintf("It outranks pods there, but PriorityClass %s has preemptionPolicy Never, so it evicts none.", b.pod.Spec.PriorityClassName)
+		}
+	}
+	return ""
 }
 
 func resourceNames(names []corev1.ResourceName) []string {
@@ -95,54 +135,6 @@ func (b *blocker) holders(sites []*site, name corev1.ResourceName) (evidence []r
 		}
 	}
 	return evidence
-}
-
-// confinement says in a sentence, with a space before it, why these nodes are the only ones and why no other will come.
-func (b *blocker) confinement(sites []*site) string {
-	switch {
-	case b.route.distance.intrinsic != 0:
-		return ""
-	case b.pod.Daemon():
-		return " A DaemonSet's pod can run only there, so a new node would not help."
-	case b.pinned():
-		return " The pod is tied to " + words.Pick(len(sites), "that node", "those nodes") + ", so a new one would not help."
-	}
-	sentence := ""
-	if rule := b.confiningRule(); rule != "" {
-		sentence = fmt.Sprintf(" %s leaves it only %s.", rule, words.List(zonesOf(sites), 3))
-	}
-	if b.route.grows() {
-		return sentence
-	}
-	if b.fleet.Autoscaled() {
-		return sentence + " No autoscaler manages " + b.poolTitle() + "."
-	}
-	return sentence + " No autoscaler was found."
-}
-
-// confiningRule names the rule that keeps the pod out of some of the route's pool's zones, or returns "".
-func (b *blocker) confiningRule() string {
-	if len(zonesOf(b.route.sites)) == 0 {
-		return ""
-	}
-	for _, v := range b.views {
-		for _, d := range v.distances {
-			if d.compareTier(b.route.distance) != 0 {
-				continue
-			}
-			switch d.intrinsic {
-			case setOf(rules.TopologySpread):
-				return "Its spread constraint"
-			case setOf(rules.VolumeZoneConflict):
-				return "Its volume"
-			case setOf(rules.ZoneAntiAffinity):
-				return "Anti-affinity"
-			case setOf(rules.PodAffinity):
-				return "Its pod affinity"
-			}
-		}
-	}
-	return ""
 }
 
 func tooManyPods(b *blocker) (f finding.Finding) {

@@ -248,26 +248,6 @@ func (q *inquiry) heldByState(present, fresh *route) bool {
 	return !slices.ContainsFunc(present.distances, func(d distance) bool { return d.intrinsic == 0 && d.other&stateCauses == 0 })
 }
 
-// pinned reports whether the pod can only run on nodes that exist, so that no autoscaler could add room for it.
-func (q *inquiry) pinned() bool {
-	byHost := func(r corev1.NodeSelectorRequirement) bool {
-		return r.Operator == corev1.NodeSelectorOpIn && (r.Key == corev1.LabelHostname || r.Key == "metadata.name" || strings.HasSuffix(r.Key, "/node") || strings.HasSuffix(r.Key, "/nodename"))
-	}
-	namesHosts := func(terms []corev1.NodeSelectorTerm) bool {
-		return len(terms) > 0 && !slices.ContainsFunc(terms, func(t corev1.NodeSelectorTerm) bool {
-			return !slices.ContainsFunc(t.MatchExpressions, byHost) && !slices.ContainsFunc(t.MatchFields, byHost)
-		})
-	}
-	spec := q.pod.Spec
-	if _, ok := spec.NodeSelector[corev1.LabelHostname]; ok || namesHosts(requiredTerms(&spec.PodSpec)) {
-		return true
-	}
-	if slices.ContainsFunc(q.check.VolumeNeeds(), func(n fit.VolumeNeed) bool { return namesHosts(n.Terms) }) || q.needsStaticVolume() {
-		return true
-	}
-	return slices.ContainsFunc(spec.Attracts, func(t snapshot.Term) bool { return t.TopologyKey == corev1.LabelHostname })
-}
-
 // passOverBystanders moves an ordinary route to the front if the best one is kept for other work and meets the selector only in passing.
 func (q *inquiry) passOverBystanders() {
 	if len(q.routes) == 0 || q.routes[0].distance.unmet > 0 {

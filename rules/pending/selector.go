@@ -58,12 +58,31 @@ func selectorMismatch(b *blocker) (f finding.Finding) {
 			corrections = append(corrections, *correction)
 		}
 	}
-	f.Changes = slices.Concat(corrections[:min(len(corrections), 1)], b.remedies(), b.provide(m.Unmet, at), []change.Change{b.dropDemands(m.Unmet)})
+	if class := b.runtimeClassAsking(m.Unmet); class != "" {
+		f.Summary += fmt.Sprintf(" RuntimeClass %s adds that to every pod that uses it.", class)
+		without := b.edit("Run it without RuntimeClass "+class, "It then uses the default runtime, without that class's isolation or devices.",
+			func(spec *corev1.PodSpec) { spec.RuntimeClassName = nil })
+		without.LastResort = true
+		f.Changes = []change.Change{change.Advice("Add a node pool that has the runtime of "+class+", labelled "+demands, "It costs its nodes."), without}
+		return f
+	}
+	f.Changes = slices.Concat(corrections[:min(len(corrections), 1)], b.remedies(), b.provide(m.Unmet, at, len(corrections) > 0), []change.Change{b.dropDemands(m.Unmet)})
 	if len(corrections) == 0 && len(b.remedies()) == 0 && !slices.ContainsFunc(m.Unmet, platformDemand) {
 		last := len(f.Changes) - 1
 		f.Changes = append(f.Changes[last:], f.Changes[:last]...)
 	}
 	return f
+}
+
+// runtimeClassAsking returns the pod's RuntimeClass if one of the demands is that class's, or "".
+func (q *inquiry) runtimeClassAsking(demands []fit.Unmet) string {
+	if name := q.pod.Spec.RuntimeClassName; name != nil {
+		if class := q.s.RuntimeClasses.Get("", *name); class != nil && class.Scheduling != nil &&
+			slices.ContainsFunc(demands, func(u fit.Unmet) bool { return u.Term < 0 && class.Scheduling.NodeSelector[u.Key] != "" }) {
+			return *name
+		}
+	}
+	return ""
 }
 
 func platformDemand(u fit.Unmet) bool {
@@ -155,7 +174,7 @@ func (b *blocker) nearMiss(u fit.Unmet, nodes []*snapshot.Node) (fact, hint stri
 	}
 	values := labelValues(nodes, u.Key)
 	meant := u
-	fact = fmt.Sprintf("have %s %s", u.Key, words.List(values, 4))
+	fact = fmt.Sprintf("have %s: %s", u.Key, words.List(values, 4))
 	switch {
 	case len(values) == 0:
 		fact = "have no label " + u.Key
@@ -231,17 +250,21 @@ func replaceDemand(spec *corev1.PodSpec, old fit.Unmet, with *fit.Unmet) {
 	}
 }
 
-// provide returns the ways to give the pod nodes that meet its demands.
-func (b *blocker) provide(demands []fit.Unmet, at *site) []change.Change {
-	if len(b.remedies()) > 0 {
+// provide returns the ways to give the pod nodes that meet its demands. Nobody should build a pool for a slip of the keys, or for a host's name.
+func (b *blocker) provide(demands []fit.Unmet, at *site, slip bool) []change.Change {
+	if len(b.remedies()) > 0 || slip || slices.ContainsFunc(demands, func(u fit.Unmet) bool { return u.Field || u.Key == corev1.LabelHostname }) {
 		return nil
 	}
 	own := !slices.ContainsFunc(demands, func(u fit.Unmet) bool {
-		return u.Field || u.Operator != corev1.NodeSelectorOpIn || strings.Contains(u.Key, "kubernetes.") || strings.Contains(u.Key, "k8s.io/") ||
+		return u.Operator != corev1.NodeSelectorOpIn || strings.Contains(u.Key, "kubernetes.") || strings.Contains(u.Key, "k8s.io/") ||
 			cloudpool.IsPoolLabel(u.Key) || len(labelValues([]*snapshot.Node{at.node}, u.Key)) > 0
 	})
 	if !own || at.fresh || len(b.route.sites) > maxNamed {
-		return []change.Change{change.Advice("Add a node pool whose nodes have "+spellDemands(demands), "It costs its nodes.")}
+		wanted := spellDemands(demands)
+		if terms, i := requiredTerms(&b.pod.Spec.PodSpec), demands[0].Term; i >= 0 && i < len(terms) {
+			wanted = spellTerm(terms[i])
+		}
+		return []change.Change{change.Advice("Add a node pool whose nodes have "+wanted, "It costs its nodes.")}
 	}
 	do, undo := append([]string{"label", "node"}, nodeNames(b.route.sites)...), append([]string{"label", "node"}, nodeNames(b.route.sites)...)
 	for _, u := range demands {

@@ -38,7 +38,9 @@ func oversized(b *blocker) (f finding.Finding) {
 	if b.pod.Daemon() || b.pinned() {
 		largest = "node " + at.node.Name
 	}
-	if t := at.node.MachineType(); t != "" {
+	if t, pool := at.node.MachineType(), b.fleet.NameOf(at.node); t != "" && !at.fresh && pool != t && !strings.Contains(at.node.Name, pool) {
+		largest += " (" + t + ", pool " + pool + ")"
+	} else if t != "" {
 		largest += " (" + t + ")"
 	}
 	f.Summary = fmt.Sprintf("It needs %s, and %s has %s for pods even when empty.", spell(name, short.Need), largest, words.Amount(name, max(room, 0)))
@@ -46,6 +48,9 @@ func oversized(b *blocker) (f finding.Finding) {
 	f.Evidence = []rules.Evidence{{Source: b.cite(at), Fact: b.spellRoom(at, short, daemons)}}
 	if sentence := makeup(b.pod, name); sentence != "" {
 		f.Summary += " " + sentence
+	}
+	if sentence := b.origin(name); sentence != "" {
+		f.Notes = append(f.Notes, sentence)
 	}
 	if a := b.route.admission; a != nil && a.New != nil && a.New.Estimated && short.Need < room+room/20 {
 		f.Confidence = rules.Likely
@@ -60,6 +65,10 @@ func oversized(b *blocker) (f finding.Finding) {
 		room = min(room, max(b.mostFree(name, b.sites()), room/2))
 	}
 	lower, larger := b.lower(name, room), b.larger(at)
+	if name == corev1.ResourceEphemeralStorage && !b.route.nodePool() {
+		// It comes with the disk, whatever the machine.
+		larger = []change.Change{change.Advice("Add a pool whose nodes have a larger disk, with "+spell(name, short.Need)+" allocatable", "Scratch data can also go to a generic ephemeral volume.")}
+	}
 	if room >= short.Need-short.Need/5 {
 		f.Changes = slices.Concat(f.Changes, lower, larger)
 	} else {
@@ -78,8 +87,13 @@ func (b *blocker) spellRoom(at *site, short fit.Shortfall, daemons int64) string
 	if daemons > 0 {
 		fact += "; DaemonSets take " + words.Amount(name, daemons)
 	}
+	if at.fresh {
+		fact = strings.Replace(fact, "has", "has nodes with", 1)
+	}
 	return fact
 }
+
+const newPoolTradeoff = "You pay for its nodes. The region and the account's quota must allow the type."
 
 // larger returns the ways to get a node that would hold the pod.
 func (b *blocker) larger(at *site) []change.Change {
@@ -92,8 +106,9 @@ func (b *blocker) larger(at *site) []change.Change {
 	if ok {
 		config := machine.Config{Platform: machine.PlatformOf(near.Cloud, b.s.Minor())}
 		if t, ok := machine.Smallest(b.fleet.Catalog.All(near.Cloud), config, machine.FromList(need.List()), near); ok && t != near {
-			return []change.Change{b.addPool(cloudpool.Sibling{MachineType: t.Name},
-				fmt.Sprintf("%s (%d vCPUs, %d GiB) is the smallest type that holds the pod. It needs quota.", t.Name, t.VCPU, t.MemoryMiB/1024))}
+			c := b.addPool(cloudpool.Sibling{MachineType: t.Name}, newPoolTradeoff)
+			c.Summary += fmt.Sprintf(", the smallest type that holds it (%s, %s)", words.Count(t.VCPU, "vCPU"), words.Amount(corev1.ResourceMemory, int64(t.MemoryMiB)*mebibyte))
+			return []change.Change{c}
 		}
 	}
 	return []change.Change{change.Advice("Add a pool of larger machines, each with "+b.spellRequests()+" to spare", "It costs its nodes.")}
@@ -104,11 +119,13 @@ func (b *blocker) addPool(sibling cloudpool.Sibling, tradeoff string) change.Cha
 	nodes := b.route.pool.Info().Nodes
 	if sibling.Max = b.alike + 1; len(nodes) > 0 && cloudpool.KindOf(nodes[0]) != "" {
 		sibling.MachineType = cmp.Or(sibling.MachineType, nodes[0].MachineType())
-		c := cloudpool.Of(b.s, nodes).Add(sibling, tradeoff)
-		if b.fleet.CA == nil {
-			c.Unchecked = cmp.Or(c.Unchecked, "the new pool needs an autoscaler, and none runs yet")
+		if sibling.MachineType == nodes[0].MachineType() {
+			sibling.Max = (b.alike-1)/b.podsPerNode(b.route.sites[0]) + 2
 		}
-		return c
+		if sibling.Fixed = b.fleet.CA == nil; sibling.Fixed {
+			sibling.Max-- // the spare node for a rollout would never go
+		}
+		return cloudpool.Of(b.s, nodes).Add(sibling, tradeoff)
 	}
 	if sibling.Zone != "" {
 		return change.Advice("Add a node pool in "+sibling.Zone, tradeoff)
@@ -142,7 +159,10 @@ func notOffered(b *blocker) (f finding.Finding) {
 		f.Summary += fmt.Sprintf(" Did you mean %q?", near)
 		f.Changes = append(f.Changes, b.renameResource(name, near))
 	}
-	if f.Changes = append(f.Changes, b.remedies()...); len(b.remedies()) == 0 {
+	if strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix) {
+		f.Changes = append(f.Changes, change.Advice(fmt.Sprintf("Reserve %s on the nodes (vm.nr_hugepages, or the pool's OS settings) and restart their kubelet", spell(name, short.Need)),
+			"Other pods lose that memory."))
+	} else if f.Changes = append(f.Changes, b.remedies()...); len(b.remedies()) == 0 {
 		f.Changes = append(f.Changes, change.Advice(fmt.Sprintf("Add a node pool whose machines have %s, and whatever advertises it there", name), "It costs its nodes."))
 	}
 	drop := b.renameResource(name, "")

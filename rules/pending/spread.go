@@ -66,18 +66,22 @@ func (b *blocker) spreadUneven(f *finding.Finding, sp *fit.Spread) {
 		return
 	}
 	allowed := sp.Allowed(nil)
-	if len(allowed) == 0 || noun == "node" && b.route.distance.intrinsic == 0 {
-		f.Summary = fmt.Sprintf("%s allows no more pods on %s.%s", rule, b.where(), b.confinement(b.route.sites))
-		f.Changes = b.addRoom()
-		return
-	}
 	f.Summary = fmt.Sprintf("%s allows only %s, which has no node that it can use and no pool to add one.", rule, words.Either(allowed, 3))
+	var room []change.Change
+	full := len(allowed) == 0 || noun == "node" && b.route.distance.intrinsic == 0
+	if full {
+		f.Summary, room = fmt.Sprintf("%s allows no more pods on %s.%s", rule, b.where(), b.confinement(b.route.sites)), b.addRoom()
+	}
 	if node, taint := b.taintedIn(c.TopologyKey, allowed); node != nil && (c.NodeTaintsPolicy == nil || *c.NodeTaintsPolicy != corev1.NodeInclusionPolicyHonor) {
-		f.Notes = append(f.Notes, fmt.Sprintf("%s counts because of node %s, although the pod does not tolerate its taint %s.", node.Labels[c.TopologyKey], node.Name, taint.Key))
+		counted := fmt.Sprintf("%s counts because of node %s", node.Labels[c.TopologyKey], node.Name)
+		if noun == "node" {
+			counted = "Node " + node.Name + " counts"
+		}
+		f.Notes = append(f.Notes, fmt.Sprintf("%s, although the pod does not tolerate its taint %s.", counted, taint.Key))
 		f.Changes = append(f.Changes, b.editSpread(sp, "Count only nodes whose taints it tolerates (nodeTaintsPolicy: Honor)", fmt.Sprintf("It then spreads over fewer %ss.", noun),
 			func(c *corev1.TopologySpreadConstraint) { c.NodeTaintsPolicy = new(corev1.NodeInclusionPolicyHonor) }))
 	}
-	if noun == "zone" && len(b.remedies()) == 0 {
+	if f.Changes = append(f.Changes, room...); noun == "zone" && !full && len(b.remedies()) == 0 {
 		f.Changes = append(f.Changes, b.addPool(cloudpool.Sibling{Zone: allowed[0]}, "It costs its nodes."))
 	}
 }

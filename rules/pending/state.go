@@ -20,6 +20,7 @@ import (
 func cordoned(b *blocker) (f finding.Finding) {
 	sites := b.route.sites
 	f.Summary = fmt.Sprintf("%s would serve, but %s cordoned.", capitalize(b.where()), words.Pick(len(sites), "it is", "they are"))
+	f.Summary += b.narrowing(sites)
 	f.Brief = "cordoned"
 	for _, at := range sites[:min(len(sites), maxEvidence)] {
 		f.Evidence = append(f.Evidence, rules.Evidence{Source: b.cite(at), Fact: "is cordoned" + b.sinceTaint(at.node.Taint(corev1.TaintNodeUnschedulable))})
@@ -45,7 +46,7 @@ func cordoned(b *blocker) (f finding.Finding) {
 				n.Spec.Taints = slices.DeleteFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeUnschedulable })
 			}),
 		}},
-	}}, b.addRoom()...)
+	}}, b.addNodes()...)
 	return f
 }
 
@@ -61,6 +62,7 @@ func notReady(b *blocker) (f finding.Finding) {
 	t, at := first(sites, func(t fit.Tainted) bool { return taintCause(t.Taint.Key) == rules.NodeNotReady })
 	state, advice := nodeState(t.Taint.Key)
 	f.Summary = fmt.Sprintf("%s would serve, but %s %s (taint %s).", capitalize(b.where()), words.Pick(len(sites), "it is", "they are"), state, t.Taint.Key)
+	f.Summary += b.narrowing(sites)
 	f.Brief = state
 	for _, at := range sites[:min(len(sites), maxEvidence)] {
 		f.Evidence = append(f.Evidence, rules.Evidence{Source: b.cite(at), Fact: b.condition(at.node, t.Taint)})
@@ -69,9 +71,15 @@ func notReady(b *blocker) (f finding.Finding) {
 		f.Changes = b.remedies()
 		return f
 	}
+	room := b.addNodes()
+	for i := range room {
+		if t.Taint.Key != corev1.TaintNodeUnreachable && !strings.HasSuffix(t.Taint.Key, "-pressure") {
+			room[i].Unchecked = "a new node may have the same fault"
+		}
+	}
 	f.Changes = append([]change.Change{
 		change.Advice(fmt.Sprintf("%s %s", advice, words.List(nodeNames(sites), 2)), "Do not tolerate the taint: the pod would be placed where it cannot run well."),
-	}, b.addRoom()...)
+	}, room...)
 	return f
 }
 
@@ -89,7 +97,7 @@ func nodeState(key string) (state, advice string) {
 	case cloudpool.IsStartupTaint(key):
 		return "still starting", "Find out why the agent that removes the taint is not ready on"
 	}
-	return "not ready", "Repair the kubelet or the network plugin on, or replace,"
+	return "not ready", "Repair the kubelet or the network plugin on"
 }
 
 func (b *blocker) condition(n *snapshot.Node, taint *corev1.Taint) string {

@@ -17,13 +17,7 @@ import (
 )
 
 func untoleratedTaint(b *blocker) (f finding.Finding) {
-	var taints []corev1.Taint
-	var spelt []string
-	for _, t := range failuresOf[fit.Tainted](b.route.sites[:1]) {
-		if taintCause(t.Taint.Key) == rules.UntoleratedTaint || b.route.admission != nil {
-			taints, spelt = append(taints, *t.Taint), append(spelt, t.Taint.ToString())
-		}
-	}
+	taints, spelt := b.untolerated()
 	list := words.List(spelt, 3)
 	f.Summary = fmt.Sprintf("It does not tolerate the %s %s on %s.", words.Pick(len(taints), "taint", "taints"), list, b.where())
 	f.Brief, f.Object = "taint "+taints[0].Key, b.owner.String()
@@ -42,11 +36,25 @@ func untoleratedTaint(b *blocker) (f finding.Finding) {
 	if slices.ContainsFunc(taints, func(t corev1.Taint) bool { return systemTaint(t.Key) }) {
 		tolerate.LastResort = true
 		tolerate.Tradeoff = "The taint keeps ordinary pods off those nodes on purpose; this one could starve what runs there."
-		f.Changes = append(b.elsewhere(), tolerate)
+		if f.Changes = b.elsewhere(); taints[0].Key == "eks.amazonaws.com/compute-type" {
+			f.Changes = slices.Insert(f.Changes, 0, change.Advice("Create a Fargate profile that selects namespace "+b.pod.Namespace+", then delete the pod so that it is created again", ""))
+			return f // no other pod is ever run on a Fargate node
+		}
+		f.Changes = append(f.Changes, tolerate)
 		return f
 	}
 	f.Changes = slices.Concat([]change.Change{tolerate}, b.remedies(), b.untaint(taints))
 	return f
+}
+
+// untolerated returns the taints that keep the pod off the route's nodes, other than those for a node's state.
+func (b *blocker) untolerated() (taints []corev1.Taint, spelt []string) {
+	for _, t := range failuresOf[fit.Tainted](b.route.sites[:1]) {
+		if taintCause(t.Taint.Key) == rules.UntoleratedTaint || b.route.admission != nil {
+			taints, spelt = append(taints, *t.Taint), append(spelt, t.Taint.ToString())
+		}
+	}
+	return taints, spelt
 }
 
 // nearToleration returns the index of a toleration that was probably meant for a taint and does not cover it, or -1.

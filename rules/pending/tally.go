@@ -50,6 +50,7 @@ func (q *inquiry) tally(sites []*site) string {
 	slices.SortStableFunc(counts, func(a, b count) int {
 		return cmp.Or(compareBools(a.id != q.findings[0].ID, b.id != q.findings[0].ID), cmp.Compare(a.class, b.class), cmp.Compare(precedence[a.id], precedence[b.id]))
 	})
+	counts = telling(counts, len(sites), q.findings[0].ID)
 	var parts []string
 	if fitting > 0 {
 		parts = append(parts, fmt.Sprintf("%d %s", fitting, words.Pick(fitting, "fits", "fit")))
@@ -64,6 +65,22 @@ func (q *inquiry) tally(sites []*site) string {
 		parts = append(parts, fmt.Sprintf("room not read (%d)", unread))
 	}
 	return strings.Join(parts[:min(len(parts), 3)], "; ")
+}
+
+// telling drops the sizes that add nothing: all but the first in which a node is too small, and any of nodes that are kept for the system.
+func telling(counts []count, nodes int, cause rules.ID) []count {
+	reserved := cause != rules.UntoleratedTaint && slices.ContainsFunc(counts, func(c count) bool {
+		return c.id == rules.UntoleratedTaint && c.nodes == nodes && systemTaint(c.detail)
+	})
+	small := false
+	return slices.DeleteFunc(counts, func(c count) bool {
+		if c.id != rules.OversizedRequest && c.id != rules.InsufficientResources {
+			return false
+		}
+		drop := reserved || small
+		small = small || c.id == rules.OversizedRequest && c.nodes == nodes
+		return drop
+	})
 }
 
 func (q *inquiry) countOf(failure fit.Failure, at *site) count {

@@ -20,8 +20,8 @@ func hasEphemeralVolume(p *snapshot.Pod) bool {
 	return slices.ContainsFunc(p.Spec.Volumes, func(v corev1.Volume) bool { return v.Ephemeral != nil })
 }
 
-// needsStaticVolume reports whether the pod has a claim that only a volume made by hand could bind.
-func (q *inquiry) needsStaticVolume() bool {
+// staticClaim returns a claim of the pod that only a volume made by hand could bind, or "".
+func (q *inquiry) staticClaim() string {
 	for _, v := range q.pod.Spec.Volumes {
 		if v.PersistentVolumeClaim == nil {
 			continue
@@ -31,10 +31,10 @@ func (q *inquiry) needsStaticVolume() bool {
 			continue
 		}
 		if class := q.s.StorageClasses.Get("", classOf(claim)); class != nil && class.Provisioner == "kubernetes.io/no-provisioner" {
-			return true
+			return claim.Name
 		}
 	}
-	return false
+	return ""
 }
 
 func classOf(claim *corev1.PersistentVolumeClaim) string {
@@ -97,6 +97,8 @@ func (b *blocker) whatIsThere(demands []fit.Unmet) string {
 			case !meetsAll(at.node, demands):
 			case v.distances[i].unmet > 0:
 				return "and its selector rules out the nodes there"
+			case v.distances[i].purpose > ordinary && b.pinned():
+				return "which has a taint that it does not tolerate"
 			case v.distances[i].purpose > ordinary:
 				return "where the only nodes are kept for other work"
 			default:

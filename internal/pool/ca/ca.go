@@ -164,13 +164,19 @@ func (a *Autoscaler) findStatus() {
 	}
 }
 
+// exists reports whether there is an autoscaler, or a fix has planned a pool that one is to grow.
 func (a *Autoscaler) exists() bool {
+	return a.seen() || slices.ContainsFunc(a.s.CloudPools, func(p snapshot.CloudPool) bool { return p.Autoscaled && p.Planned })
+}
+
+// seen reports whether the cluster or the cloud shows an autoscaler.
+func (a *Autoscaler) seen() bool {
 	if a.runner != nil || a.statusMap != nil || a.history.any {
 		return true
 	}
 	// On AWS a pool's tags say only that an autoscaler would find it.
 	if slices.ContainsFunc(a.s.CloudPools, func(p snapshot.CloudPool) bool {
-		return p.Autoscaled && (p.Planned || p.Kind == snapshot.PoolAKS || p.Kind == snapshot.PoolGKE || !a.s.KnowsAll(snapshot.KindDeployment))
+		return p.Autoscaled && !p.Planned && (p.Kind == snapshot.PoolAKS || p.Kind == snapshot.PoolGKE || !a.s.KnowsAll(snapshot.KindDeployment))
 	}) {
 		return true
 	}

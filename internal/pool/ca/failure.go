@@ -103,7 +103,9 @@ func (t *trial) failed(fail *failure) finding.Finding {
 			subject += " " + words.Duration(t.s.Age(fail.at)) + " ago"
 		}
 		f.Summary = "The cloud refused a node for " + subject + ". " + sentence(gist, err.Code)
-		f.Changes = t.cloudFixes(err)
+		if f.Changes = t.cloudFixes(err); err.Vague() {
+			f.Changes = slices.Insert(f.Changes, 0, change.Advice("Read the cloud's error for pool "+g.Name+" first: the right fix depends on it", ""))
+		}
 		if fail.backoff && !fail.inferred && !err.Vague() {
 			f.Confidence = rules.Certain
 		}
@@ -181,6 +183,9 @@ func (t *trial) cloudFixes(err *signal.CloudError) []change.Change {
 	if err.Action != "" {
 		return []change.Change{change.Advice("Allow "+err.Action+" for "+cmp.Or(roleOf(err.Principal), "the autoscaler's identity")+phrase(", in the ", err.Policy),
 			"Limit the grant to this cluster's node groups.")}
+	}
+	if err.Policy != "" {
+		return []change.Change{change.Advice("Ask the owners of "+err.Policy+" to exempt pool "+t.g.Name+", or use settings that it allows", "")}
 	}
 	return []change.Change{change.Advice("Remove the cause of "+cmp.Or(err.Code, "the cloud's error")+" in the cloud's settings of pool "+t.g.Name, "")}
 }

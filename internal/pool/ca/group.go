@@ -138,7 +138,7 @@ func (a *Autoscaler) findGroups() {
 	}
 	rest := a.placeNodes()
 	a.addCloudGroups(rest)
-	if !a.listed() {
+	if !a.listed() && a.seen() {
 		a.assumeGroups(rest)
 	}
 	for _, g := range a.Groups {

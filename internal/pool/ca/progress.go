@@ -93,7 +93,14 @@ func (t *trial) serving() []*snapshot.Node {
 
 // served reports whether the pods asked about are among those that the upcoming nodes are for, where they are too few for all.
 func (t *trial) served(upcoming int) bool {
-	return t.best != nil && max(1, t.r.Alike) <= upcoming*t.best.holds(t.r.Pod) && t.refusal() == nil
+	if t.refusal() != nil {
+		return false
+	}
+	// The autoscaler tells the pods that it found a place for, and refuses the rest in its next loop.
+	if r := t.triggered(); r != nil && r.Kind == signal.ScaleUpTriggered && t.asked().Sub(r.last) < slack && t.s.Age(r.last) < t.g.Settings.ProvisionTime.Value {
+		return true
+	}
+	return t.best != nil && max(1, t.r.Alike) <= upcoming*t.best.holds(t.r.Pod)
 }
 
 // asked returns when the upcoming nodes were requested, or zero.

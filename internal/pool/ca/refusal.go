@@ -73,9 +73,41 @@ func (t *trial) heedRefusal() {
 	case t.best == nil && !t.named():
 		// Of several groups at zero, nothing says that this is the one that came closest.
 		t.repeat(r, slices.MinFunc(reasons, byCloseness), t.g)
+	case slices.ContainsFunc(reasons, func(r signal.Reason) bool { return r.Kind == signal.ReasonTaint }) && t.taintedModel(r):
 	case !t.blocked():
 		t.repeat(r, closest(reasons), t.g)
 	}
+}
+
+// taintedModel reports a refusal that comes of a taint on only some of the group's nodes, one of which the autoscaler has copied.
+func (t *trial) taintedModel(r *record) bool {
+	for _, form := range t.g.templates() {
+		taints := untolerated(t.r.Pod, form.node.Spec.Taints)
+		if form.model == nil || len(taints) == 0 {
+			continue
+		}
+		t.add(rules.UntoleratedTaint, finding.Intrinsic, func() finding.Finding {
+			name, taint := form.model.Name, taints[0].ToString()
+			f := likely("judged by a tainted node", fmt.Sprintf("Cluster Autoscaler takes node %s to stand for pool %s, so it expects a new node to have its taint %s too.", name, t.g.Title(), taint),
+				finding.Cite(form.model, "has taint "+taint+", and others of the pool do not"), r.quote(t.s.Now))
+			f.Changes = []change.Change{change.Advice(fmt.Sprintf("Remove the taint %s from node %s, or cordon the node: the autoscaler copies no cordoned one", taints[0].Key, name), "")}
+			return f
+		})
+		return true
+	}
+	return false
+}
+
+// tolerateUnseen advises on a taint that the autoscaler does not name, with the one that such a pool commonly has.
+func (v *verdict) tolerateUnseen(pool string) change.Change {
+	advice := "Find the taint of " + pool + " in the cloud's description of it, and tolerate that"
+	switch {
+	case v.r.Pod.Spec.NodeSelector["kubernetes.azure.com/scalesetpriority"] == "spot" || v.a.Service == snapshot.PoolAKS && strings.Contains(pool, "spot"):
+		advice += "; AKS gives every spot pool kubernetes.azure.com/scalesetpriority=spot:NoSchedule"
+	case v.r.Pod.Requests[gpu] > 0:
+		advice += "; on GPU nodes its key is commonly " + string(gpu) + " or sku"
+	}
+	return change.Advice(advice, "The pod then shares those nodes with the work that they were set aside for.")
 }
 
 // ownReasons returns why the autoscaler passed over this group. Its log names the group. Its event only counts groups,
@@ -196,6 +228,8 @@ func (v *verdict) repeat(r *record, reason signal.Reason, g *Group) {
 			summary = fmt.Sprintf("It requests %s of %s, and Cluster Autoscaler says that an empty node of %s has less.", request, reason.Resource, pool)
 			advice = change.Advice("Lower its request for "+reason.Resource+", or add a pool of larger machines", "")
 		}
+	case signal.ReasonTaint:
+		class, brief, advice = finding.Intrinsic, "has a taint", v.tolerateUnseen(pool)
 	default:
 		class = finding.Intrinsic
 	}

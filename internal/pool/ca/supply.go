@@ -93,7 +93,7 @@ func (g *Group) uninitialized(n *snapshot.Node) bool {
 	case g.a.s.Age(born) < startupTime:
 		return true
 	case n.Ready():
-		return slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return g.startupTaint(t.Key) })
+		return g.awaitsGPUs(n) || slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return g.startupTaint(t.Key) })
 	}
 	return c == nil || c.Status == corev1.ConditionFalse && c.LastTransitionTime.Sub(born) < 2*slack
 }
@@ -226,7 +226,7 @@ func (g *Group) explain(f *failure, records []*record) {
 		!chosen.err().Vague() && chosen.Pool != "" && !chosen.last.Before(began) && (f.err.Vague() || f.err.Cause == rules.LaunchFailed),
 		!chosen.err().Vague() && f.err.Vague() && f.err.Cause != rules.NodeNotJoining:
 		f.inferred = (f.err == nil || f.err.Vague()) && (chosen.Pool == "" || chosen.last.Before(began))
-		f.err, f.evidence = chosen.err(), append(f.evidence, chosen.cite(now, words.Clip(gistOf(chosen), 160)))
+		f.err, f.evidence = chosen.err(), append(f.evidence, chosen.cite(now, words.Clip(gistOf(chosen), 200)))
 	}
 	if given := g.Cloud.Given; given != nil && (f.err == nil || f.err.Vague()) {
 		for _, issue := range given.Issues {

@@ -109,6 +109,11 @@ func lacksGPUs(n *snapshot.Node) bool {
 	return n.Allocatable[gpu] == 0 && slices.ContainsFunc(gpuLabels, func(key string) bool { return n.Labels[key] != "" })
 }
 
+// awaitsGPUs reports whether a node is new and has yet to offer its GPUs. One that has lacked them for long is taken as it is.
+func (g *Group) awaitsGPUs(n *snapshot.Node) bool {
+	return lacksGPUs(n) && g.a.s.Age(n.CreationTimestamp.Time) < failureMemory
+}
+
 // unready says why the autoscaler does not count a node as ready, reading on from its name, or returns "".
 func (g *Group) unready(n *snapshot.Node) string {
 	if !n.Ready() {
@@ -139,7 +144,7 @@ func (g *Group) copyOf(model *snapshot.Node, zone string) *template {
 			}
 		}
 	}
-	if t, known := g.a.catalog.Lookup(model.MachineType()); lacksGPUs(n) && g.a.s.Age(model.CreationTimestamp.Time) < startupTime {
+	if t, known := g.a.catalog.Lookup(model.MachineType()); g.awaitsGPUs(model) {
 		n.Allocatable = maps.Clone(n.Allocatable)
 		if n.Allocatable[gpu] = 1; known {
 			n.Allocatable[gpu] = int64(max(1, t.GPUs))

@@ -3,6 +3,8 @@ package ca
 import (
 	"fmt"
 	"maps"
+	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -105,8 +107,26 @@ func (t *trial) named() bool {
 		}
 	}
 	for name := range t.r.Pod.Requests {
-		if snapshot.IsExtended(name) && t.g.goesBy("", string(name)[strings.LastIndexByte(string(name), '/')+1:]) {
+		if snapshot.IsExtended(name) && t.g.goesBy("", path.Base(string(name))) || name == gpu && gpuPoolRE.MatchString(t.g.Name) {
 			return true
+		}
+	}
+	return t.taintedForPod()
+}
+
+// gpuPoolRE matches the names that people give pools of GPUs, other than "gpu".
+var gpuPoolRE = regexp.MustCompile(`(?i)nvidia|cuda|infer|train|(^|-)(ml|t4|l4|l40s?|a10g?|[avh]100|h200|g4dn|g[56]e?|p[345]d?)($|-)`)
+
+// taintedForPod reports whether the log shows that the group's taint sets it aside for a resource or a label that the pod asks for.
+func (t *trial) taintedForPod() bool {
+	for _, r := range t.said {
+		if r.Kind != signal.GroupRefusedPod || !r.AboutPool(t.g.ID) {
+			continue
+		}
+		for _, taint := range r.Taints {
+			if value, selected := t.wanted()[taint.Key]; selected && value == taint.Value || t.r.Pod.Requests[corev1.ResourceName(taint.Key)] > 0 {
+				return true
+			}
 		}
 	}
 	return false
@@ -176,7 +196,13 @@ func (t *trial) lacksLabels(r *record) finding.Finding {
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
 		spelt, tags["label/"+key] = append(spelt, key+"="+labels[key]), labels[key]
 	}
-	return t.incomplete(r, "the "+words.Pick(len(spelt), "label ", "labels ")+words.List(spelt, 3), tags)
+	f := t.incomplete(r, "the "+words.Pick(len(spelt), "label ", "labels ")+words.List(spelt, 3), tags)
+	for _, need := range t.r.Check.VolumeNeeds() {
+		if len(need.Terms) > 0 && slices.ContainsFunc(need.Terms[0].MatchExpressions, func(e corev1.NodeSelectorRequirement) bool { return labels[e.Key] != "" }) {
+			f.Evidence = append(f.Evidence, finding.Cite(need.Claim, "can be used only on nodes with that label"))
+		}
+	}
+	return f
 }
 
 func (t *trial) lacksResource(r *record, name corev1.ResourceName) finding.Finding {

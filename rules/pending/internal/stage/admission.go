@@ -246,6 +246,9 @@ func (a *admission) opaque() *draft {
 				"Most likely a ResourceQuota is used up. Otherwise it is admission-denied: a LimitRange, Pod Security or a webhook.", a.pods()).
 				advise("Read the FailedCreate event of the newest ReplicaSet of %s", title(a.w))
 		}
+		if d = a.overDefaultLimit(); d != nil && strings.Contains(c.Detail, "less than or equal to") {
+			break
+		}
 		d = found(rules.AdmissionDenied, rules.Likely, "refused by the API server", "The API server refuses %s: %s.", a.pods(), clause(c.Detail))
 		if strings.Contains(c.Detail, "being terminated") {
 			d.advise("Wait until namespace %s is deleted and create it again, or deploy to another", a.w.Namespace)

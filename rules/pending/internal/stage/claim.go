@@ -158,7 +158,7 @@ func (w *waiter) ephemeralMissing(ref snapshot.Ref, foreign *corev1.PersistentVo
 func (w *waiter) claimDeleting(claim *corev1.PersistentVolumeClaim) *draft {
 	d := found(rules.PVCMissing, rules.Certain, "claim "+claim.Name+" is being deleted", "Its PersistentVolumeClaim %s is being deleted, which cannot be undone.", claim.Name).
 		about(snapshot.RefOf(claim)).cite(claim, "was deleted %s ago", words.Duration(w.s.Age(claim.DeletionTimestamp.Time)))
-	step := "let it go"
+	step := "clear whatever its finalizers wait for"
 	if held := users(w.s, claim); len(held) > 0 {
 		d.say("It stays while %s %s it.", words.List(names(held), 3), words.Pick(len(held), "uses", "use"))
 		step = "stop " + words.List(names(held), 3)

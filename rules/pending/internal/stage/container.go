@@ -23,6 +23,9 @@ func (k *start) config(f failure) *draft {
 	} else if f.Volume != "" {
 		who = "Its volume " + f.Volume
 	}
+	if f.ObjectName == "" {
+		f.ObjectKind, f.ObjectName = sourceOf(k.pod, f.Volume)
+	}
 	object := strings.TrimSpace(f.ObjectKind + " " + f.ObjectName)
 	var configMap *corev1.ConfigMap
 	if f.ObjectKind == string(snapshot.KindConfigMap) {
@@ -41,7 +44,7 @@ func (k *start) config(f failure) *draft {
 		d.advise("Create %s in namespace %s; the pod then starts by itself", object, k.pod.Namespace)
 	case signal.MissingKey:
 		if f.ObjectName == "" {
-			object = "its " + object
+			object = "its ConfigMap or Secret"
 		}
 		d = found(rules.ContainerConfig, certainIf(f.current), "no key "+f.Key+" in "+object, "%s needs the key %s, which %s does not have.", who, f.Key, object)
 		if configMap != nil {
@@ -66,6 +69,20 @@ func (k *start) config(f failure) *draft {
 		d.about(snapshot.Ref{Kind: snapshot.Kind(f.ObjectKind), Namespace: k.pod.Namespace, Name: f.ObjectName})
 	}
 	return d
+}
+
+// sourceOf returns the ConfigMap or Secret behind one of a pod's volumes, or nothing.
+func sourceOf(pod *snapshot.Pod, volume string) (kind, name string) {
+	for _, v := range pod.Spec.Volumes {
+		switch {
+		case v.Name != volume:
+		case v.ConfigMap != nil:
+			return string(snapshot.KindConfigMap), v.ConfigMap.Name
+		case v.Secret != nil:
+			return "Secret", v.Secret.SecretName
+		}
+	}
+	return "", ""
 }
 
 // mended describes a pod whose missing object has come since the kubelet last tried.

@@ -156,6 +156,29 @@ func (a *admission) limitRange() *draft {
 		quote(a.s, told.event).advise("Bring the %s figures of %s within that bound", words.List(told.Resources, 3), title(a.w))
 }
 
+// overDefaultLimit reports a request above the limit that a LimitRange gives a container which sets none. The API server's message names neither.
+func (a *admission) overDefaultLimit() *draft {
+	for _, r := range a.s.LimitRanges.In(a.w.Namespace) {
+		for _, item := range r.Spec.Limits {
+			for c := range admit.Containers(&a.w.Template.Spec.PodSpec) {
+				for _, name := range snapshot.ResourcesOf(item.Default).Names() {
+					request, limit := c.Resources.Requests[name], item.Default[name]
+					if _, limited := c.Resources.Limits[name]; limited || request.Cmp(limit) <= 0 {
+						continue
+					}
+					return found(rules.AdmissionDenied, certainIf(!a.partial()), "over the default limit of LimitRange "+r.Name,
+						"The API server refuses %s: container %s requests %s %s and sets no limit, so LimitRange %s gives it one of %s, which is less.",
+						a.pods(), c.Name, &request, name, r.Name, &limit).about(snapshot.RefOf(a.w)).cite(r, "has a default %s limit of %s", name, &limit).offer(change.Change{
+						Summary: fmt.Sprintf("Give container %s a %s limit of %s in %s", c.Name, name, &request, title(a.w)), Tradeoff: "It can then use no more than it requests.",
+						Steps: a.edit(func(t *corev1.PodTemplateSpec) { stateFromRequests(&t.Spec, []corev1.ResourceName{"limits." + name}) }),
+					})
+				}
+			}
+		}
+	}
+	return nil
+}
+
 func (a *admission) outOfBounds(b *admit.Bound) *draft {
 	value, limit := words.Amount(b.Resource, b.Value), words.Amount(b.Resource, b.Limit)
 	who, per, side, verb, widen := "container "+b.Container, corev1.LimitTypeContainer, "at least", "Raise", "Lower the minimum"

@@ -64,6 +64,9 @@ func (k *start) volume(f failure) *draft {
 
 // volumeError returns the error that a warning about a volume wraps.
 func volumeError(message string) string {
+	if _, output, ok := strings.Cut(message, "\nOutput: "); ok && strings.TrimSpace(output) != "" {
+		return output // of the mount command, whose arguments come before it
+	}
 	if _, inner, ok := strings.Cut(message, `" : `); ok {
 		return inner
 	}
