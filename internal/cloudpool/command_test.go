@@ -122,8 +122,8 @@ func TestAmbiguousNamesGiveNoCommand(t *testing.T) {
 	node[1] = strings.Replace(node[1], "MC_rg_", "MC_my_rg_", 1)
 	s, p := poolOf(t, node)
 	c := p.Grow(1, "")
-	if world, got := script(t, s, c); got[0] != "" || !strings.Contains(c.Summary, "az aks nodepool scale") || len(world.Simulated()) != 1 {
-		t.Errorf("got command %q, summary %q and %d new nodes; want no command, its name in the summary and one node", got[0], c.Summary, len(world.Simulated()))
+	if world, got := script(t, s, c); got[0] != "" || !strings.Contains(c.Tradeoff, "az aks nodepool scale") || len(world.Simulated()) != 1 {
+		t.Errorf("got command %q, trade-off %q and %d new nodes; want no command, its name in the trade-off and one node", got[0], c.Tradeoff, len(world.Simulated()))
 	}
 }
 

@@ -45,7 +45,7 @@ func TestFixesAreStackedAndRanked(t *testing.T) {
 		want    []string
 	}{
 		{name: "the cause's order holds", changes: []change.Change{change.Advice("Think", ""), label("a")}, want: []string{"Think: false", "Set a: true placed"}},
-		{name: "a second blocker's change is added", changes: []change.Change{label("b")}, want: []string{"Set b; and set c: true placed"}},
+		{name: "a second blocker's change is added", changes: []change.Change{label("b")}, want: []string{"Set b, and set c: true placed"}},
 		{name: "a change that fails falls behind", changes: []change.Change{label("x"), label("a")}, want: []string{"Set a: true placed", "Set x: false this is not enough: It is stuck."}},
 		{name: "a last resort stays behind", changes: []change.Change{lastResort, change.Advice("Think", "")}, want: []string{"Think: false", "Set a: true placed"}},
 		{name: "a change that cannot be checked", changes: []change.Change{unseen}, want: []string{"Set a: false it cannot be seen"}},

@@ -24,14 +24,14 @@ func TestFirstFix(t *testing.T) {
 		{"a mistyped value is corrected", []string{box{name: "a", pool: "apps", zone: "z1", labels: "tier: frontend"}.String(), web(small + ", nodeSelector: {tier: fronted}")},
 			"Ask for tier=frontend", `{"tier":"frontend"}`, true},
 		{"a blocker behind the first is removed too", []string{tainted("a", "apps", "z1", "tenant"), web(small + ", nodeSelector: {disk: ssd}")},
-			"Stop asking for disk=ssd; and tolerate tenant=x:NoSchedule", `"tolerations"`, true},
+			"Stop asking for disk=ssd, and tolerate tenant=x:NoSchedule", `"tolerations"`, true},
 		{"500 becomes 500m", []string{node("a", "apps", "z1"), web(asks("cpu: 500"))}, "to 500m", `"cpu":"500m"`, true},
 		{"a limit that equals the request follows it",
 			[]string{node("a", "apps", "z1"), web("containers: [{name: app, resources: {requests: {memory: 17Gi}, limits: {memory: 17Gi}}}]")},
 			"to 16Gi", `{"limits":{"memory":"16Gi"},"requests":{"memory":"16Gi"}}`, true},
 		{"old pods that still repel are let go first",
 			[]string{node("a", "apps", "z1"), node("b", "apps", "z2"), web(small+", "+apart("topology.kubernetes.io/zone"), "a", "b")},
-			"Spread across zones instead of one per zone; and let the rollout stop an old pod first", `"maxUnavailable":2`, true},
+			"Spread across zones instead of one per zone, and let the rollout stop an old pod first", `"maxUnavailable":2`, true},
 		{"a cordoned node is uncordoned", []string{box{name: "a", pool: "apps", zone: "z1", spec: "unschedulable: true"}.String(), web(small)}, "Uncordon a", "kubectl uncordon a", true},
 	}
 	for _, tt := range tests {

@@ -93,6 +93,9 @@ func (b *blocker) makeRoom(at *site) []change.Change {
 			Steps:     []change.Step{change.DeletePods([]*snapshot.Pod{victim})},
 		})
 	}
+	if len(changes) == 0 {
+		changes = append(changes, change.Advice("Move other pods off node "+at.node.Name+" until it fits", "Nothing keeps the node from filling up again."))
+	}
 	return changes
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"example.com/why-pending/internal/snapshot"
 	"example.com/why-pending/internal/testcluster"
@@ -98,4 +99,13 @@ func without(s *snapshot.Snapshot, drop func(snapshot.Object) bool) *snapshot.Sn
 		b.Cover(kind, covered)
 	}
 	return b.Build(snapshot.Context{Now: s.Now, ServerVersion: s.ServerVersion})
+}
+
+func TestTheLastNodeServesThePodThatSetItOff(t *testing.T) {
+	s := world{cloud: "aks", pods: 3, cpu: "3", groups: []group{{name: "apps", nodes: two, max: 3, upcoming: 1}}, events: []event{triggered(2*time.Minute, 1)}}.snapshot(t)
+	for name, want := range map[string]rules.ID{"web-1-0": rules.ScaleUpInProgress, "web-1-1": rules.MaxCountReached} {
+		if got := diagnose(t, s, s.Pod("shop", name)).Cause; got.ID != want {
+			t.Errorf("%s: cause is %s (%s), want %s", name, got.ID, got.Summary, want)
+		}
+	}
 }

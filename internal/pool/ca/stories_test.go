@@ -452,6 +452,24 @@ var templateStories = []story{
 		cause: rules.ScaleUpInProgress,
 	},
 	{
+		name: "a group at zero that is tainted for the pod's GPU",
+		world: world{cloud: "eks", cpu: "1, nvidia.com/gpu: 1", groups: []group{roomy, {name: "extra", max: 4}}, log: []string{
+			`Pod shop/web-1-0 can't be scheduled on $extra, predicate checking error: can't schedule pod shop/web-1-0: predicate "TaintToleration" didn't pass ` +
+				`(predicateReasons=[` + untolerant + `]; debugInfo=taints on node: []v1.Taint{v1.Taint{Key:"nvidia.com/gpu", Value:"true", Effect:"NoSchedule", TimeAdded:<nil>}})`}},
+		cause: rules.UntoleratedTaint, says: []string{"nvidia.com/gpu=true:NoSchedule", "pool extra"},
+	},
+	{
+		name: "a new node never offers its GPU",
+		world: world{cloud: "gke", cpu: "1, nvidia.com/gpu: 1",
+			groups: []group{roomy, {name: "gpu", max: 4, labels: "cloud.google.com/gke-accelerator: nvidia-l4", nodes: []node{{age: 30 * time.Minute, empty: true}}}}},
+		cause: rules.NodeNotJoining, sure: true, says: []string{"device plugin"},
+	},
+	{
+		name:  "either of two pools would do",
+		world: world{cloud: "aks", groups: []group{backedOff("cloudProviderError", quotaError), {name: "spare", nodes: two, max: 2}}},
+		cause: rules.MaxCountReached, sure: true, says: []string{"Raise the maximum of pool spare", "standardDDSv5Family"},
+	},
+	{
 		name: "nodes keep coming too small",
 		world: world{cloud: "eks", cpu: "4", events: []event{triggered(5*time.Minute, 3)},
 			groups: []group{{name: "apps", max: 10, nodes: []node{{age: 3 * time.Minute, empty: true}}}}},

@@ -56,6 +56,8 @@ var admissionRows = func() []row {
 		{"the quota was raised since", []string{web, node("n1", "True"), quota("requests.cpu: 20", "requests.cpu: 6"), refused("Deployment", overQuota)},
 			rules.SchedulableNow, false, "the reason has gone", "annotate"},
 		{"a quota on limits", []string{web, quota("limits.memory: 99Gi", "")}, quotaID, true, "must set it", `"limits":{"memory":"1Gi"}`},
+		{"a request over a LimitRange's default limit", []string{web, limits("default: {cpu: 500m}"), refused("Deployment", `Pod "web-x" is invalid: spec.containers[0].resources.requests: Invalid value: "1": must be less than or equal to cpu limit of 500m`)},
+			denied, true, "LimitRange bounds gives it one of 500m", `"limits":{"cpu":"1"}`},
 		{name: "a LimitRange supplies the limit", cluster: []string{web, quota("limits.memory: 99Gi", ""), limits("default: {memory: 2Gi}")}},
 		{"a StatefulSet's claims", []string{workload("StatefulSet", 3, "", "volumeClaimTemplates: [{metadata: {name: data}, spec: {resources: {requests: {storage: 50Gi}}}}]"), quota("requests.storage: 100Gi", "requests.storage: 60Gi")},
 			quotaID, true, "40Gi left of 100Gi", `"requests.storage":"210Gi"`},

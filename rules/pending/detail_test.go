@@ -1,0 +1,69 @@
+package pending
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"example.com/why-pending/rules"
+)
+
+// TestWhatIsNamed holds the cause and its fixes to the objects that a person would otherwise have to find.
+func TestWhatIsNamed(t *testing.T) {
+	const host = "kubernetes.io/hostname"
+	small, a := asks("cpu: 1"), node("a", "apps", "z1")
+	large := func(b box) string { return strings.Replace(b.String(), `cpu: "4"`, `cpu: "16"`, 1) }
+	beside := func(apps ...string) string {
+		for i, app := range apps {
+			apps[i] = "{labelSelector: {matchLabels: {app: " + app + "}}, topologyKey: " + host + "}"
+		}
+		return small + ", affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [" + strings.Join(apps, ", ") + "]}}"
+	}
+	tests := []struct {
+		name    string
+		cluster []string
+		want    rules.ID
+		says    []string
+	}{
+		{"a larger pool that is tainted", []string{a, large(box{name: "b", pool: "big", zone: "z1", taints: "{key: work, value: big, effect: NoSchedule}"}), web(asks("cpu: 8"))},
+			rules.OversizedRequest, []string{"But for the taint work=big:NoSchedule", "Tolerate work=big:NoSchedule"}},
+		{"a larger pool that is not selected", []string{a, large(box{name: "b", pool: "big", zone: "z1"}), web(asks("cpu: 8") + ", nodeSelector: {kubernetes.azure.com/agentpool: apps}")},
+			rules.OversizedRequest, []string{"It would fit node b of pool big", "Stop asking for kubernetes.azure.com/agentpool=apps"}},
+		{"a local volume's node is tainted", []string{a, tainted("b", "apps", "z1", "repair"), diskIn(host, "b"), web(small + ", " + mountsDisk)},
+			rules.VolumeZoneConflict, []string{"Tolerate repair=x:NoSchedule"}},
+		{"a tainted node counts in a spread by host", []string{a, tainted("s", "system", "z1", "CriticalAddonsOnly"), web(small+", "+strings.Replace(spreadByZone, "topology.kubernetes.io/zone", host, 1), "a")},
+			rules.TopologySpread, []string{"Node s counts", "nodeTaintsPolicy: Honor"}},
+		{"a terminating pod holds the room", []string{a, strings.Replace(filler("a"), "labels: {}", `deletionTimestamp: "2026-06-01T11:00:00Z"`, 1), web(small)},
+			rules.InsufficientResources, []string{"shop/filler-a is terminating"}},
+		{"a nominated pod was promised it", []string{a, strings.Replace(refused("vip", "", asks("cpu: 3500m")+", priority: 9", ""), "phase: Pending", "phase: Pending, nominatedNodeName: a", 1), web(small)},
+			rules.InsufficientResources, []string{"has 500m free", "kept for pod shop/vip"}},
+		{"a class that never preempts", []string{a, filler("a"), web(small + ", priority: 9, priorityClassName: polite, preemptionPolicy: Never")},
+			rules.InsufficientResources, []string{"polite has preemptionPolicy Never"}},
+		{"a request from a LimitRange", []string{a, deployment("web", 1, "containers: [{name: app}]"), refused("web-abc-new", ownedByWeb, asks("cpu: 8"), ""),
+			`{apiVersion: v1, kind: LimitRange, metadata: {name: defaults, namespace: shop}, spec: {limits: [{type: Container, defaultRequest: {cpu: 8}}]}}`},
+			rules.OversizedRequest, []string{"LimitRange defaults gives it 8"}},
+		{"a selector from a RuntimeClass", []string{a, web(small + ", runtimeClassName: secure, nodeSelector: {sandbox: gvisor}"),
+			`{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: secure}, handler: runsc, scheduling: {nodeSelector: {sandbox: gvisor}}}`},
+			rules.NodeSelectorMismatch, []string{"RuntimeClass secure adds that"}},
+		{"scratch space comes with the disk", []string{box{name: "a", pool: "apps", zone: "z1", offers: "ephemeral-storage: 90Gi"}.String(), web(asks("ephemeral-storage: 200Gi"))},
+			rules.OversizedRequest, []string{"a larger disk"}},
+		{"two terms of affinity", []string{a, onNode("redis", "a", "app: redis", asks("")), onNode("db", "a", "app: db", asks("")), web(beside("redis", "db"))},
+			rules.PodAffinity, []string{"to app=redis and to app=db"}},
+		{"a peer that is Pending too", []string{a, refused("redis-0", "labels: {app: redis}", asks("cpu: 9"), ""), web(beside("redis"))},
+			rules.PodAffinity, []string{"kubectl why-pending -n shop redis-0"}},
+		{"a peer's node is full", []string{a, node("b", "apps", "z1"), onNode("redis", "a", "app: redis", asks("cpu: 4")), web(beside("redis"))},
+			rules.InsufficientResources, []string{"by its pod affinity to app=redis", "Move other pods off node a"}},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			r := askAboutWeb(t, tt.cluster...)
+			text, err := json.Marshal([]any{r.Cause, r.Fixes})
+			if err != nil || r.Cause.ID != tt.want {
+				t.Fatalf("want %s, got %s (%v)", tt.want, text, err)
+			}
+			for _, part := range tt.says {
+				wantText(t, "the answer", string(text), part)
+			}
+		})
+	}
+}
