@@ -36,7 +36,11 @@ func Diagnose(s *snapshot.Snapshot, nodes []*snapshot.Node, opts Options) []rule
 	reports := make([]rules.Report, len(nodes))
 	inParallel(len(nodes), func(i int) {
 		q := c.inquire(nodes[i])
-		reports[i] = q.report()
+		if q.pasted() {
+			reports[i] = q.reportText(opts.Connection)
+		} else {
+			reports[i] = q.report()
+		}
 		if c.survey {
 			reports[i].Fixes = q.sketchFixes()
 		} else {
