@@ -1,7 +1,6 @@
 package property
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -62,18 +61,10 @@ func draw(t *rapid.T, all []world) world {
 }
 
 // diagnose builds the world, with more objects, and answers its question.
-func (w world) diagnose(t rapid.TB, more ...metav1.Object) rules.Report {
+func (w world) diagnose(more ...metav1.Object) rules.Report {
 	var b snapshot.Builder
 	for _, obj := range w.objects {
-		copied := snapshot.KindOf(obj).API().New()
-		data, err := json.Marshal(snapshot.Wire(obj))
-		if err == nil {
-			err = json.Unmarshal(data, copied)
-		}
-		if err != nil {
-			t.Fatal(err)
-		}
-		b.Add(copied)
+		b.Add(snapshot.Wire(obj))
 	}
 	for _, obj := range more {
 		b.Add(obj)
@@ -130,15 +121,15 @@ func TestProperties(t *testing.T) {
 	all := worlds(t)
 	t.Run("the order of objects does not change the report", rapid.MakeCheck(func(t *rapid.T) {
 		w := draw(t, all)
-		want := w.diagnose(t)
+		want := w.diagnose()
 		w.objects = rapid.Permutation(w.objects).Draw(t, "order")
-		if diff := cmp.Diff(want, w.diagnose(t)); diff != "" {
+		if diff := cmp.Diff(want, w.diagnose()); diff != "" {
 			t.Fatalf("report (-want +got):\n%s", diff)
 		}
 	}))
 	t.Run("an unrelated pool, namespace or budget does not change the cause", rapid.MakeCheck(func(t *rapid.T) {
 		w := draw(t, all)
-		if got, want := w.diagnose(t, unrelated(t, w)...).Cause, w.diagnose(t).Cause; got.ID != want.ID {
+		if got, want := w.diagnose(unrelated(t, w)...).Cause, w.diagnose().Cause; got.ID != want.ID {
 			t.Fatalf("cause = %s (%s), want %s", got.ID, got.Summary, want.ID)
 		}
 	}))
@@ -153,7 +144,7 @@ func TestProperties(t *testing.T) {
 		for _, kind := range rapid.SliceOfN(rapid.SampledFrom(slices.Sorted(maps.Keys(w.coverage))), 0, 12).Draw(t, "forbidden") {
 			w.forbid(kind)
 		}
-		if complaint := w.overconfident(w.diagnose(t)); complaint != "" {
+		if complaint := w.overconfident(w.diagnose()); complaint != "" {
 			t.Fatal(complaint)
 		}
 	}))
@@ -167,7 +158,7 @@ func TestProperties(t *testing.T) {
 				w := whole
 				w.objects, w.coverage = slices.Clone(w.objects), maps.Clone(w.coverage)
 				lose(&w)
-				if complaint := w.overconfident(w.diagnose(t)); complaint != "" {
+				if complaint := w.overconfident(w.diagnose()); complaint != "" {
 					t.Errorf("without %s: %s", lost, complaint)
 				}
 			}
