@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"example.com/why-pending/explain"
+	"example.com/why-pending/internal/words"
 	"example.com/why-pending/rules"
 )
 
@@ -248,6 +249,40 @@ Name a node for its evidence and a fix.
 	}
 	if rows := strings.Count(printed(t, a, Style{Format: Wide}), " apps "); rows != 5000 {
 		t.Errorf("the wide view has %d rows", rows)
+	}
+}
+
+func TestSurveyPutsWhatMattersFirst(t *testing.T) {
+	node := func(name string, id rules.ID, requested float64) rules.Report {
+		r := report("Node", name, id)
+		r.Node.Requested = &requested
+		return r
+	}
+	agents := node("agents", rules.UtilizationHigh, 0.6)
+	agents.Cause.Object = "DaemonSet/monitoring/agent"
+	a := &explain.Answer{Survey: true, Verdict: rules.Blocked, Reports: []rules.Report{
+		node("a", rules.NotManaged, 0.4), node("b", rules.NotManaged, 0.3), node("c", rules.ScaleDownDisabled, 0.1), agents,
+	}, Holders: []rules.Holder{{ID: rules.NotManaged, Nodes: []string{"a", "b"}}, {ID: rules.ScaleDownDisabled, Nodes: []string{"c"}}}}
+	const want = `3 of 4 nodes are blocked, 1 of them because scale-down is disabled
+
+  NODE  POOL  REQ  VERDICT  CAUSE
+  c     apps  10%  blocked  scale-down-disabled
+  b     apps  30%  blocked  not-managed
+  a     apps  40%  blocked  not-managed
+  Only DaemonSet pods make agents look busy.
+`
+	if got := printed(t, a, Style{Format: Text}); !strings.HasPrefix(got, want) {
+		t.Errorf("got:\n%s\nwant it to begin:\n%s", got, want)
+	}
+}
+
+func TestAnExpiryIsNotTheBlockersEnd(t *testing.T) {
+	r := report("Node", "a", rules.ConsolidationPolicy)
+	r.Due, r.Chain = noon.Add(time.Hour), []rules.Step{{Stage: "timing", Summary: "it expires " + words.Time(noon.Add(time.Hour), noon)}}
+	for _, format := range []Format{Text, Markdown} {
+		if got := printed(t, &explain.Answer{Time: noon, Reports: []rules.Report{r}}, Style{Format: format}); strings.Contains(got, "When:") {
+			t.Errorf("%s repeats the expiry as a due time:\n%s", format, got)
+		}
 	}
 }
 

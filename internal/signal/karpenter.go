@@ -86,7 +86,7 @@ var karpenterPatterns = []pattern{
 	says(NodeInterrupted, `(?P<why>interruption) (?:message|triggered termination)`, rules.Draining),
 	says(PodEvicted, `Evicted pod(?:: (?P<why>.*))?$`, rules.Draining),
 	says(PodEvicted, `Deleting the pod to accommodate the terminationTime`, rules.Draining),
-	says(DeleteFailed, `(?:terminating cloudprovider|ensuring) instance`, rules.DeleteFailed),
+	says(DeleteFailed, `(?:terminating cloudprovider|ensuring) instance|terminating instance,`, rules.DeleteFailed),
 	says(Halted, `cluster is waiting on sync for extended duration`, rules.AutoscalerUnhealthy),
 }
 

@@ -42,7 +42,7 @@ func (c *caInquiry) checkPods() {
 	pods := c.movable()
 	var breaking [objections][]*snapshot.Pod
 	first := map[*snapshot.Pod]objection{}
-	for _, p := range pods {
+	for _, p := range slices.Concat(pods, c.lingering()) {
 		for i, o := range c.objectionsTo(p) {
 			if breaking[o] = append(breaking[o], p); i == 0 {
 				first[p] = o
@@ -56,11 +56,24 @@ func (c *caInquiry) checkPods() {
 		for _, h := range c.holdings(breaking[o]) {
 			b := explain[o](h).about(h.object())
 			b.second = first[h.pods[0]] != o
+			if !slices.ContainsFunc(h.pods, func(p *snapshot.Pod) bool { return !p.Terminating() }) {
+				b.until = slices.MaxFunc(h.pods, func(x, y *snapshot.Pod) int { return x.Deleted.Compare(y.Deleted) }).Deleted
+				b.note("%s shutting down, and %s the node until %s at the latest.", h.verb("It is", "They are"), h.verb("holds", "hold"), c.clock(b.until))
+				b.Changes = []change.Change{c.waitUntil(b.until)}
+			}
 			c.add(b)
 		}
 	}
 	c.checkPDBs(pods, c.refusing)
 	c.noteSlowDrain(pods)
+}
+
+// lingering returns the terminating pods with a long grace period left. The rules apply to any pod until it is gone,
+// but one that goes within the autoscaler's five minutes between looks holds nothing up.
+func (c *caInquiry) lingering() []*snapshot.Pod {
+	return slices.DeleteFunc(slices.Clone(c.pods), func(p *snapshot.Pod) bool {
+		return !p.Terminating() || p.Deleted.Sub(c.s.Now) <= 5*time.Minute || p.Mirror() || daemonToCA(p) || c.expendable(p) || c.marked()
+	})
 }
 
 // objectionsTo applies the rules to a pod that would have to move.

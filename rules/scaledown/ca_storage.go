@@ -18,9 +18,10 @@ func (c *caInquiry) readsSafeVolumes() bool {
 	return v.AtLeast(26, 3) || (v.Minor == 24 || v.Minor == 25) && v.Patch >= 2
 }
 
-// local reports whether the autoscaler takes a volume for local storage. Before 1.27 an emptyDir in memory is too.
+// local reports whether the autoscaler takes a volume for local storage. Before 1.27 an emptyDir in memory
+// is too, unless the node's mark shows a build that knows better.
 func (c *caInquiry) local(v *corev1.Volume) bool {
-	return v.HostPath != nil || v.EmptyDir != nil && (v.EmptyDir.Medium != corev1.StorageMediumMemory || !c.a.Version.AtLeast(27, 0))
+	return v.HostPath != nil || v.EmptyDir != nil && (v.EmptyDir.Medium != corev1.StorageMediumMemory || !c.a.Version.AtLeast(27, 0) && !c.marked())
 }
 
 // localVolumes returns the local volumes that the pod does not list as safe. The list is not trimmed.

@@ -29,7 +29,11 @@ func (q *inquiry) draining(since time.Time, left, stopping []*snapshot.Pod) *blo
 	}
 	switch {
 	case len(left) > 0:
-		b.Summary += fmt.Sprintf(". %s %s yet to be evicted, and nothing forbids that.", holding{pods: left}.subject(), words.Pick(len(left), "is", "are"))
+		b.Summary += fmt.Sprintf(". %s %s yet to be evicted", holding{pods: left}.subject(), words.Pick(len(left), "is", "are"))
+		if !q.blind() {
+			b.Summary += ", and nothing forbids that"
+		}
+		b.Summary += "."
 	case len(stopping) > 0:
 		last := slices.MaxFunc(stopping, func(x, y *snapshot.Pod) int { return x.Deleted.Compare(y.Deleted) })
 		b.Brief = "waiting for " + last.Name + " to stop"

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -59,6 +60,22 @@ func (q *inquiry) replayKarpenter() {
 	q.checkUnlaunched()
 	q.chooseRoute(nodePool)
 	q.checkExpiry(nodePool)
+	q.spareBuiltIn(nodePool)
+}
+
+// spareBuiltIn replaces the edits to a NodePool that EKS Auto Mode provides, which cannot be changed.
+func (q *inquiry) spareBuiltIn(nodePool *snapshot.NodePool) {
+	if nodePool.Spec.Template.Spec.NodeClassRef.Group != "eks.amazonaws.com" || nodePool.Name != "general-purpose" && nodePool.Name != "system" {
+		return
+	}
+	for i := range q.blockers {
+		b := &q.blockers[i]
+		for j, c := range b.Changes {
+			if len(c.Steps) > 0 && strings.Contains(c.Summary, "NodePool "+nodePool.Name) {
+				b.Changes[j] = change.Advice("Move its pods to a NodePool of your own: EKS Auto Mode's "+nodePool.Name+" cannot be edited", "Its pods restart.")
+			}
+		}
+	}
 }
 
 // disowned reports a node that has Karpenter's label and no NodeClaim or NodePool.

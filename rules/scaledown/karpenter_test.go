@@ -117,6 +117,10 @@ var karpenterScenarios = []scenario{
 	{name: "its pod fits the other node", want: rules.Removable, says: "fits on b"},
 	{name: "Cluster Autoscaler's rules do not apply", change: all(scratch, load("3"), annotate(annotationSafeToEvict, "false"), addon(0)), want: rules.Removable, also: rules.IgnoredAnnotation},
 	{name: "no claim", change: func(w *world) { w.remove(w.claim()) }, want: rules.NotManaged, fix: "Drain the node yourself"},
+	{name: "a node of a Provisioner", change: func(w *world) {
+		w.remove(w.claim())
+		w.node.Labels = map[string]string{labelProvisioner: "old"}
+	}, want: rules.NotManaged, says: "Provisioner old"},
 	{name: "no NodePool", change: func(w *world) { w.remove(w.pool) }, want: rules.NotManaged, fix: "delete nodeclaims"},
 	{name: "the controller is scaled to zero", change: func(w *world) { w.health = "Stopped" }, want: rules.AutoscalerUnhealthy},
 	{name: "a startup taint", change: func(w *world) {
@@ -154,6 +158,9 @@ var karpenterScenarios = []scenario{
 	{name: "WhenEmpty", change: policyIs("WhenEmpty"), want: rules.ConsolidationPolicy, fix: "WhenEmptyOrUnderutilized", checked: true},
 	{name: "WhenEmpty with only a DaemonSet", change: all(policyIs("WhenEmpty"), empty, func(w *world) { w.daemon("1") }), want: rules.Removable},
 	{name: "Never", change: all(after("Never"), empty), want: rules.ConsolidationPolicy, says: "Never", fix: "consolidateAfter to 10m", checked: true},
+	{name: "a pool of EKS Auto Mode", change: all(policyIs("WhenEmpty"), func(w *world) {
+		w.pool.Name, w.pool.Spec.Template.Spec.NodeClassRef.Group, w.node.Labels["karpenter.sh/nodepool"] = "system", "eks.amazonaws.com", "system"
+	}), want: rules.ConsolidationPolicy, fix: "cannot be edited"},
 	{name: "a static pool", change: func(w *world) { w.pool.Spec.Replicas = new(2) }, want: rules.ConsolidationPolicy, says: "static", fix: "to 1"},
 	{name: "Balanced, and worth it", change: policyIs("Balanced"), want: rules.Removable},
 	{name: "Balanced, and not worth it", change: all(policyIs("Balanced"), farIsFull, func(w *world) { w.deploy("shop", "many", "1m", w.node, w.node, w.node, w.node) }), want: rules.ConsolidationPolicy, likely: true},
@@ -202,6 +209,8 @@ var karpenterScenarios = []scenario{
 		w.deploy("shop", "server", "100m", w.node).edit(func(spec *corev1.PodSpec) { spec.NodeSelector = map[string]string{"licence": "yes"} })
 	}, want: rules.NoPlaceToMove, says: "server-x-0", fix: "Label node b", checked: true},
 	{name: "a current refusal outranks our model", change: noCheaper, want: rules.NoCheaperReplacement, likely: true},
+	{name: "no node can be had at any price", change: all(farIsFull, onlyTypes("medium"), said("Unconsolidatable", "Not all pods would schedule, shop/web-x-0 => no instance type has the required offering", time.Minute)),
+		want: rules.NoPlaceToMove, likely: true, says: "shop/web-x-0"},
 	{name: "one from before room was made does not", change: all(noCheaper, func(w *world) { w.claims["b"].Status.LastPodEventTime = now.Add(-time.Minute) }), want: rules.Removable},
 	{name: "nor one about an annotation that is gone", change: said("DisruptionBlocked", `Pod has "karpenter.sh/do-not-disrupt" annotation (Pod=shop/web-x-0)`, time.Minute), want: rules.Removable},
 
@@ -219,7 +228,7 @@ var karpenterScenarios = []scenario{
 	{name: "drained a moment ago", change: all(deleted(time.Hour), empty, condition("Drained", time.Minute)), want: rules.Draining},
 	{name: "drained long ago", change: all(deleted(time.Hour), empty, condition("Drained", time.Hour)), want: rules.DeleteFailed, likely: true},
 	{name: "the log has the cloud's error", change: all(deleted(5*time.Minute), empty, func(w *world) {
-		w.log = []string{`{"level":"INFO","time":"2026-06-01T11:55:00Z","logger":"controller","message":"tainted node","commit":"1","Node":{"name":"a"}}`, `{"level":"ERROR","time":"2026-06-01T11:59:00Z","logger":"controller","message":"Reconciler error","commit":"1","controller":"nodeclaim.lifecycle",` +
+		w.log = []string{`{"level":"ERROR","time":"2026-06-01T11:59:00Z","logger":"controller","message":"Reconciler error","commit":"1","controller":"nodeclaim.lifecycle",` +
 			`"NodeClaim":{"name":"apps-a"},"error":"terminating instance, api error OperationNotPermitted: Modify its 'disableApiTermination' instance attribute"}`}
 	}), want: rules.DeleteFailed, likely: true, says: "OperationNotPermitted", fix: "protection"},
 

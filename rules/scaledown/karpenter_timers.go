@@ -240,7 +240,7 @@ func (q *inquiry) checkExpiry(nodePool *snapshot.NodePool) {
 		}
 		return
 	}
-	if q.passed[timing] += "; it expires at " + q.clock(at); beta {
+	if q.passed[timing] += "; it expires " + q.clock(at); beta {
 		return
 	}
 	summary := fmt.Sprintf("It expires at %s (expireAfter: %s) and is then drained, whatever the policy and the budgets say.", q.clock(at), text)

@@ -160,6 +160,19 @@ var hearsayRanks = map[rules.ID]rank{
 	rules.ConsolidationPolicy: rankPolicy, rules.NoPlaceToMove: rankNoPlace, rules.NoCheaperReplacement: rankPrice,
 }
 
+// yieldPlacement handles a message that finds no place for a pod where we find no cheaper node, or the reverse. Karpenter knows
+// what the cloud offers, so ours gives way unless the objects prove that there is no place, or something else is the cause anyway.
+func (q *inquiry) yieldPlacement(m message) {
+	at := slices.IndexFunc(q.blockers, func(b blocker) bool { return b.rank.stage() == placement })
+	switch {
+	case at < 0 || len(q.blockers) > 1:
+	case q.blockers[at].ID == rules.NoPlaceToMove && q.blockers[at].Confidence == rules.Certain:
+		q.blockers[at].likelyIf(true).quote(m.evidence(q.s.Now))
+	default:
+		q.blockers = nil
+	}
+}
+
 // listen weighs the autoscaler's own word. It backs a blocker that the objects show, and stands in for one that
 // they could not show. Against objects that were read in full it counts only where our model is an approximation.
 func (q *inquiry) listen() {
@@ -175,6 +188,9 @@ func (q *inquiry) listen() {
 		return
 	}
 	r, known := hearsayRanks[id]
+	if q.claim != nil && r.stage() == placement && !slices.Contains(m.Causes, rules.Cooldown) {
+		q.yieldPlacement(m)
+	}
 	unseen := q.doubted(r) || r.stage() == podRules && !q.podsKnown() || r == rankUtilization && !q.s.KnowsPodsOn(q.node)
 	simulated := (r.stage() == placement || id == rules.UtilizationHigh && len(q.s.ResourceSlices.All()) > 0) &&
 		q.node.Taint(taintCandidate) == nil && !slices.Contains(m.Causes, rules.Cooldown) && (q.claim == nil || !q.has(rules.Cooldown))

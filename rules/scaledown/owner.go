@@ -19,14 +19,21 @@ import (
 	"example.com/why-pending/rules"
 )
 
+// labelProvisioner is on the nodes of Karpenter's v1alpha5 API, which 0.32 was the last to serve.
+const labelProvisioner = "karpenter.sh/provisioner-name"
+
 // replayOwner finds who owns the node, and applies that autoscaler's rules.
 func (q *inquiry) replayOwner() {
 	k, a := q.fleet.Karpenter, q.fleet.CA
 	q.pool = q.fleet.NameOf(q.node)
-	switch {
+	switch provisioner := q.node.Labels[labelProvisioner]; {
 	case k != nil && (q.node.Labels[karpenter.LabelNodePool] != "" || k.ClaimOf(q.node) != nil):
 		q.replayKarpenter()
-	case q.node.Labels["karpenter.sh/provisioner-name"] != "":
+	case provisioner != "" && k != nil && k.Version.Known() && k.AtLeast(0, 33):
+		b := newBlocker(rules.NotManaged, rankOwner, "left by an older Karpenter", fmt.Sprintf(
+			"The node was launched for Provisioner %s, and Karpenter %s no longer knows Provisioners or their nodes.", provisioner, k.Version))
+		q.add(b.about(q.node).cite(q.node, "has %s=%s, and no NodeClaim", labelProvisioner, provisioner).fix(q.drainByHand()))
+	case provisioner != "":
 		q.lack(rankOwner, blind, rules.Missing{
 			What: "the node's Provisioner", Why: "Karpenter's v1alpha5 API is not read", How: "read the node's events with kubectl describe node",
 		})
