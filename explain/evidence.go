@@ -69,7 +69,7 @@ func parseFile[T any](in Input, parse func([]byte) (T, error)) (parsed T, err er
 	case len(data) > maxFile:
 		err = fmt.Errorf("it is larger than %d MiB", maxFile>>20)
 	default:
-		parsed, err = parse(data)
+		parsed, err = parse(files.WithoutAsides(data))
 	}
 	if err != nil {
 		return parsed, fmt.Errorf("%s: %w", in.Name, err)

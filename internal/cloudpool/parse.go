@@ -26,7 +26,15 @@ const maxSizeOfPool = 1_000_000
 // Parse reads the pools that az, aws, eksctl or gcloud printed, as JSON or YAML, in UTF-8 or in UTF-16 with a byte order mark.
 // Several outputs may follow one another.
 func Parse(data []byte) ([]snapshot.CloudPool, error) {
-	decoder := yaml.NewYAMLOrJSONDecoder(transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(transform.Nop)), 4096)
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, fmt.Errorf("decoding the text: %w", err)
+	}
+	var decoder interface{ Decode(any) error } = yaml.NewYAMLOrJSONDecoder(bytes.NewReader(data), 4096)
+	// That decoder takes an array for YAML, which knows neither all of JSON's escapes nor one array after another.
+	if bytes.HasPrefix(bytes.TrimSpace(data), []byte("[")) {
+		decoder = json.NewDecoder(bytes.NewReader(data))
+	}
 	var pools []snapshot.CloudPool
 	for {
 		var document json.RawMessage

@@ -122,6 +122,13 @@ func TestParseErrors(t *testing.T) {
 	}
 }
 
+func TestArraysFollowOneAnother(t *testing.T) {
+	const list = `[{"name": "a", "vmSize": "Standard_D4ds_v5", "id": "\/subscriptions\/s"}]`
+	if pools, err := cloudpool.Parse([]byte(list + "\n" + list)); err != nil || len(pools) != 2 {
+		t.Errorf("got %d pools and %v, want 2", len(pools), err)
+	}
+}
+
 func FuzzParse(f *testing.F) {
 	for _, file := range []string{"az-aks-show.json", "aws-nodegroup.json", "aws-asg.json", "eksctl-nodegroups.json", "gcloud-node-pools.json"} {
 		f.Add(sample(f, file))

@@ -70,12 +70,13 @@ type logReader struct {
 	// pending is the last text record, which the next line may continue.
 	pending *record
 	// columns is the header of a CSV export, once one has been seen.
-	columns []string
+	columns   []string
+	separator rune
 }
 
 var (
 	exportRE    = regexp.MustCompile(`^(?:\[\s*[{\]]|\{\s*\n|\{\s*"(?:tables|records|events)")`)
-	csvHeaderRE = regexp.MustCompile(`^(?:[\w"\[\] ]+,)*"?(?:log_s|Message)"?(?:,[\w"\[\] ]+)*$`)
+	csvHeaderRE = regexp.MustCompile(`^(?:[\w"\[\] ]+[,;\t])*"?(?:log_s|Message)"?(?:[,;\t][\w"\[\] ]*)*$`)
 )
 
 func (lr *logReader) run() error {
@@ -134,7 +135,9 @@ func (lr *logReader) readText() error {
 		return err
 	}
 	if lr.log.Recognized == 0 && containsAny(line, "log_s", "TimeGenerated") && csvHeaderRE.MatchString(line) {
-		lr.columns = cells(line)
+		// A spreadsheet may have saved it with semicolons, and a copied table has tabs.
+		lr.separator = rune((line + ",")[strings.IndexAny(line+",", ",;\t")])
+		lr.columns = lr.cells(line)
 		return err
 	}
 	lr.log.Lines++
@@ -142,9 +145,9 @@ func (lr *logReader) readText() error {
 	return err
 }
 
-func cells(text string) []string {
+func (lr *logReader) cells(text string) []string {
 	r := csv.NewReader(strings.NewReader(text))
-	r.LazyQuotes = true
+	r.LazyQuotes, r.Comma = true, lr.separator
 	fields, _ := r.Read() // a broken row has no cells, and so is not recognised
 	return fields
 }
@@ -158,7 +161,7 @@ func (lr *logReader) readRow() error {
 	})
 	if strings.TrimSpace(text) != "" {
 		lr.log.Lines++
-		lr.object(row(lr.columns, cells(text)), time.Time{})
+		lr.object(row(lr.columns, lr.cells(text)), time.Time{})
 	}
 	return err
 }

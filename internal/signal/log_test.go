@@ -44,6 +44,8 @@ func logForms() map[string]string {
 		"Log Analytics array":   fmt.Sprintf("[\n {\n  \"TimeGenerated\": %q, \"log_s\": %q\n },\n {\"TimeGenerated\": %[1]q, \"Category\": \"kube-apiserver\", \"Message\": \"E0302 09:00:04.0 1 a.go:1] x\"}\n]", stamp, blockedLine),
 		"Log Analytics table":   fmt.Sprintf(`{"tables":[{"columns":[{"name":"TimeGenerated"},{"name":"Message"}],"rows":[[%q,%q]]}]}`, stamp, blockedLine),
 		"Log Analytics CSV":     "\ufeff\"TimeGenerated [UTC]\",log_s\r\n\"3/2/2026, 9:00:04.000 AM\",\"" + blockedLine + "\n\"\r\n",
+		"CSV with semicolons":   "TimeGenerated;log_s\n" + stamp + ";" + blockedLine + "\n",
+		"a copied table":        "TimeGenerated\tlog_s\n" + stamp + "\t" + blockedLine + "\n",
 		"GKE JSON lines":        `{"jsonPayload":` + payload + `,"timestamp":"` + stamp + `"}`,
 		"GKE array":             `[{"jsonPayload":` + payload + `,"timestamp":"` + stamp + `"}]`,
 		"GKE YAML":              "---\ninsertId: a\njsonPayload: " + payload + "\ntimestamp: '" + stamp + "'\n",

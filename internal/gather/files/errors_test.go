@@ -63,6 +63,11 @@ func TestBadInputIsNamedWithItsPlaceAndCause(t *testing.T) {
 		{"JSON cut short", stream("{\n\"kind\": \"List\",\n\"items\": [\n" + podJSON + ",\n" + podJSON[:30]), "line 5: the JSON is cut short"},
 		{"JSON Lines cut short", stream(podJSON + "\n" + podJSON[:8]), "line 2: the JSON is cut short"},
 		{"JSON with no comma", stream("{\"kind\": \"List\", \"items\": [\n" + podJSON + "\n" + podJSON + "]}"), "line 3: the JSON is broken"},
+		{
+			"a broken List is no paste, though it quotes the scheduler",
+			stream("{\"kind\": \"List\", \"items\": [\n" + podJSON + ",\n{\"count\": NaN,\n  \"message\": \"0/3 nodes are available: 3 Too many pods.\"\n}]}"),
+			"line 3: the JSON is broken",
+		},
 		{"a YAML List cut short", stream("apiVersion: v1\nitems:\n- apiVersion: v1\n  kind: Pod\n  metadata:\n    name: web\n"), "line 6: the YAML is cut short"},
 		{"YAML with a tab", stream(podYAML + "\timage: web\n"), "line 9: the YAML is broken"},
 		{"an item with no kind", stream(`{"kind":"List","items":[` + "\n" + `{"metadata":{"name":"web"}}]}`), "line 2: this item of the List has no kind"},
@@ -102,6 +107,12 @@ func TestAListCutAnywhereIsAnError(t *testing.T) {
 				t.Fatalf("no error for a list that ends in %q", text[max(0, end-60):end])
 			}
 		}
+	}
+}
+
+func TestAnObjectThatHasLostItsStartIsAWarning(t *testing.T) {
+	if got := read(t, stream(podJSON[10:]+"\n"+podJSON+"\n")).Warnings; len(got) != 1 || !strings.Contains(got[0], "parts of objects") {
+		t.Errorf("warnings = %q", got)
 	}
 }
 

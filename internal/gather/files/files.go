@@ -164,7 +164,7 @@ func (r *reading) file(src source, in *bufio.Reader) error {
 	if err != nil {
 		return err
 	}
-	return r.text(src, q, text)
+	return r.text(src, q, text, begun && q.objects > 0)
 }
 
 // noteLists records what a file's lists say as wholes, and reports whether any was left unfinished.
@@ -224,8 +224,8 @@ func unreadVersion(d decoded) string {
 }
 
 // text takes what a file holds besides objects, and returns an error unless the file was whole and of some use.
-// In a paste, an object that is cut off is only a warning.
-func (r *reading) text(src source, q *queue, text *textSink) error {
+// In a paste, an object that is cut off is only a warning. midList is set if a list broke off after some of its items.
+func (r *reading) text(src source, q *queue, text *textSink, midList bool) error {
 	for _, log := range text.logs {
 		if !log.empty() {
 			r.logs = append(r.logs, heldLog{src, log, !src.found() && !q.recognized})
@@ -239,6 +239,12 @@ func (r *reading) text(src source, q *queue, text *textSink) error {
 		return q.failure
 	}
 	p := paste.Parse(string(text.pasted))
+	if midList {
+		p.DropBareMessages() // they are in the rest of the list, and do not make it a paste
+	}
+	if p.Empty() && q.objects > 0 && q.failure == nil && bytes.Contains(text.pasted, []byte(`"metadata":`)) {
+		r.warn("%s: some lines look like parts of objects, and were skipped", src.name)
+	}
 	for _, w := range p.Warnings {
 		r.warn("%s: %s", src.name, w)
 	}

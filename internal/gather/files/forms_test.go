@@ -115,6 +115,7 @@ func TestEveryFormGivesTheSameSnapshot(t *testing.T) {
 			"unknown kinds and fields":       asYAML(withUnknowns(all).list()),
 			"gzip":                           gzipped(yamlList),
 			"gzip files joined":              gzipped(asJSON(all[:half].list())) + gzipped(asJSON(all[half:].list())),
+			"YAML from a web page":           strings.ReplaceAll(yamlList, " ", "\u00a0"),
 			"YAML with CRLF":                 crlf(yamlList),
 			"JSON with CRLF and a BOM":       "\ufeff" + crlf(jsonList),
 			"UTF-16 from PowerShell":         utf16(crlf(yamlList), unicode.LittleEndian, unicode.UseBOM),
@@ -143,6 +144,15 @@ func TestEveryFormGivesTheSameSnapshot(t *testing.T) {
 					t.Errorf("snapshot (-JSON Lines +got):\n%.2000s", diff)
 				}
 			})
+		}
+	}
+}
+
+func TestWithoutAsides(t *testing.T) {
+	const result = "- name: a\n  note: >\n    costs 5%\n  price: 5$\n"
+	for _, around := range []string{"```yaml\n", "WARNING: The behavior of this command has been altered\n", "me@host:~$ az aks show -n a\n", "PS C:\\a b> aws eks\n", "[me@host ~]$ \r\n"} {
+		if got := string(files.WithoutAsides([]byte(around + result + around))); got != "\n"+result+"\n" {
+			t.Errorf("with %q: %q", around, got)
 		}
 	}
 }

@@ -10,8 +10,10 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"regexp"
 
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/runes"
 	"golang.org/x/text/transform"
 )
 
@@ -51,6 +53,12 @@ func withoutPath(err error) error {
 	}
 	return err
 }
+
+// asideLineRE matches a prompt, a code fence, or what a CLI writes to stderr beside its result.
+var asideLineRE = regexp.MustCompile("(?m)^(?:```|WARNING: |(?:\\S*|\\[.*\\]|PS .*)[$%>❯](?: +(?:az|aws|eksctl|gcloud|cat) | *\\r?$)).*$")
+
+// WithoutAsides blanks the lines that come along when a CLI's JSON or YAML is copied from a terminal. The others keep their numbers.
+func WithoutAsides(text []byte) []byte { return asideLineRE.ReplaceAll(text, nil) }
 
 // Text opens a file or stream as UTF-8 text: it undoes gzip and UTF-16, and drops a byte order mark.
 // Its own errors name the input; those of reading do not.
@@ -162,7 +170,20 @@ func asUTF8(r *bufio.Reader) (*bufio.Reader, error) {
 		return nil, errBinary
 	}
 	skipMark(r)
+	// A web page or a chat program keeps indentation by turning it into no-break spaces.
+	if bytes.ContainsRune(peek(r, r.Size()), noBreakSpace) {
+		r = buffered(transform.NewReader(r, runes.Map(plainSpace)))
+	}
 	return r, nil
+}
+
+const noBreakSpace = '\u00a0'
+
+func plainSpace(r rune) rune {
+	if r == noBreakSpace {
+		return ' '
+	}
+	return r
 }
 
 // utf16Order recognises UTF-16 by its byte order mark, or by the zeros of two ASCII characters.

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"example.com/why-pending/internal/snapshot"
+	"example.com/why-pending/internal/words"
 )
 
 // Manifests returns the objects of a file, or of a folder's .yaml, .yml and .json files, in order and with all their fields.
@@ -67,13 +68,14 @@ func isManifest(src source) bool {
 	return !src.found() || slices.Contains([]string{".yaml", ".yml", ".json"}, path.Ext(src.path))
 }
 
-// misnamed returns an error for one of Kubernetes' own kinds in another group or case, which the API server would refuse.
+// misnamed returns an error for one of Kubernetes' own kinds in another group or case, or mistyped, which the API server would refuse.
 func misnamed(d decoded) error {
 	if strings.Contains(d.GroupVersionKind().Group, ".") {
 		return nil // a custom kind may have any name
 	}
 	for _, a := range snapshot.APIs() {
-		if strings.EqualFold(d.Kind, string(a.Kind)) {
+		mistyped := a.Group == d.GroupVersionKind().Group && words.Nearest(d.Kind, []string{string(a.Kind)}) != ""
+		if mistyped || strings.EqualFold(d.Kind, string(a.Kind)) {
 			return placed{d.line, fmt.Errorf("there is no kind %s in %s: use %s and %s", d.Kind, d.APIVersion, a.GroupVersionKind().GroupVersion(), a.Kind)}
 		}
 	}

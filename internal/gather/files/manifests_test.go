@@ -85,6 +85,7 @@ func TestABrokenManifestIsAnError(t *testing.T) {
 		{"only a spec", good + "spec:\n  replicas: 3\n", "line 10"},
 		{"no name", good + "apiVersion: v1\nkind: Pod\nmetadata: {}\n", "has no metadata.name"},
 		{"a kind in lower case", good + "apiVersion: apps/v1\nkind: deployment\nmetadata: {name: web}\n", "Deployment"},
+		{"a mistyped kind", good + "apiVersion: apps/v1\nkind: Deploymnet\nmetadata: {name: web}\n", "use apps/v1 and Deployment"},
 		{"a kind in the wrong group", good + "apiVersion: v1\nkind: Deployment\nmetadata: {name: web}\n", "use apps/v1"},
 		{"a version that is gone", good + "apiVersion: extensions/v1beta1\nkind: Deployment\nmetadata: {name: web}\n", "use apps/v1"},
 		{"a string for a number", "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: web}\nspec: {replicas: three}\n", "spec.replicas is a string and must be a number"},

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"example.com/why-pending/internal/signal"
@@ -90,10 +91,18 @@ func (a *adder) addDescribed() {
 		}
 		a.put(d.object)
 	}
+	budgets := slices.Clone(a.whole.Budgets.All())
+	for _, d := range a.objects {
+		if b, ok := d.object.(*policyv1.PodDisruptionBudget); ok {
+			budgets = append(budgets, b)
+		}
+	}
 	for _, d := range a.objects {
 		for _, r := range d.residents {
 			if _, ok := a.rebuilt[snapshot.Ref{Kind: snapshot.KindPod, Namespace: r.namespace, Name: r.name}]; !ok && !a.whole.KnowsAll(snapshot.KindPod) {
-				a.put(r.pod(d.object.GetName(), a.whole.Now))
+				pod := r.pod(d.object.GetName(), a.whole.Now)
+				pod.Labels = budgetLabels(pod, budgets)
+				a.put(pod)
 			}
 		}
 		if d.allResidents {

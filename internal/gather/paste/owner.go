@@ -1,9 +1,13 @@
 package paste
 
 import (
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"example.com/why-pending/internal/snapshot"
@@ -47,6 +51,32 @@ func (r resident) daemonOrJob() snapshot.Kind {
 		return snapshot.KindDaemonSet
 	}
 	return snapshot.KindJob
+}
+
+// budgetLabels guesses the labels of a pod in a node's table: those of a budget that selects by its workload's name, as app=cart does
+// for cart-8676b5665b-djnq4. Without them no budget that was pasted beside the node could hold it.
+func budgetLabels(p *corev1.Pod, budgets []*policyv1.PodDisruptionBudget) map[string]string {
+	owner := metav1.GetControllerOf(p)
+	if owner == nil {
+		return nil
+	}
+	workload := owner.Name
+	if cut := strings.LastIndexByte(workload, '-'); cut > 0 && owner.Kind == string(snapshot.KindReplicaSet) {
+		workload = workload[:cut]
+	}
+	for _, b := range budgets {
+		if b.Namespace != p.Namespace || b.Spec.Selector == nil {
+			continue
+		}
+		// Each value must be in the name, as a Helm chart's release and component are, and one must end it.
+		selected := b.Spec.Selector.MatchLabels
+		values := slices.Collect(maps.Values(selected))
+		if slices.ContainsFunc(values, func(v string) bool { return v == workload || len(values) > 1 && strings.HasSuffix(workload, "-"+v) }) &&
+			!slices.ContainsFunc(values, func(v string) bool { return !strings.Contains(workload, v) }) {
+			return maps.Clone(selected)
+		}
+	}
+	return nil
 }
 
 func controlledBy(kind, name string) []metav1.OwnerReference {

@@ -229,6 +229,16 @@ func TestAListedPodsControllerFollowsFromItsName(t *testing.T) {
 	}
 }
 
+func TestAListedPodIsSelectedByABudgetOfItsName(t *testing.T) {
+	const node = "Name: n1\nRoles: <none>\nNon-terminated Pods: (1 in total)\n  shop  eu-cart-8676b5665b-djnq4  1 (25%)  0 (0%)  1Gi (6%)  0 (0%)  9d\n\n"
+	for selector, want := range map[string]bool{"app=eu-cart": true, "name=cart,instance=eu": true, "app=cart": false, "app=eu": false, "name=cart,instance=us": false} {
+		s := read(t, node+"Name: b\nNamespace: shop\nMin available: 1\nSelector: "+selector+"\nStatus:\n  Total: 1\n")
+		if got := len(s.PodsOn("n1")[0].Labels) > 0; got != want {
+			t.Errorf("%s: selected = %v, want %v", selector, got, want)
+		}
+	}
+}
+
 func TestADrainShowsThatANodeIsBeingDeleted(t *testing.T) {
 	s := read(t, "Name: n1\nRoles: <none>\nTaints: karpenter.sh/disrupted:NoSchedule\nEvents:\n"+
 		"  Warning  FailedDraining  1m (x90 over 3h)  karpenter  Failed to drain node, 1 pods are waiting to be evicted\n")
