@@ -89,6 +89,9 @@ func keepMaps(before, after document) {
 // Spread constraints merge by topologyKey, which two of them may share, so such a list is replaced whole.
 func tidy(patch, before, after document) {
 	const spread = "topologySpreadConstraints"
+	if _, rolling := patch["rollingUpdate"].(document); rolling && patch["type"] == nil {
+		delete(patch, "$retainKeys") // the strategy keeps its type, so there is nothing to clear
+	}
 	for name, value := range patch {
 		switch v := value.(type) {
 		case document:

@@ -63,7 +63,7 @@ func antiAffinity(b *blocker) (f finding.Finding) {
 			age = "old "
 		}
 		f.Object = owner.String()
-		f.Summary = fmt.Sprintf("The %spods of %s let no %s pod into their %s, and %s.", age, owner.Name, spellSelector(r.Term.Pods), key, every)
+		f.Summary = fmt.Sprintf("The %spods of %s let no %s pod into their %s, and %s.", age, owner.Name, cmp.Or(r.Term.Pods.String(), "other"), key, every)
 	}
 	for _, domain := range slices.Sorted(maps.Keys(taken))[:min(len(taken), maxEvidence)] {
 		f.Evidence = append(f.Evidence, finding.Cite(taken[domain], runsIn(key, domain)))
@@ -223,7 +223,11 @@ func podAffinity(b *blocker) (f finding.Finding) {
 	}
 	peers := slices.Concat(reached, beyond)
 	for _, p := range peers[:min(len(peers), 3)] {
-		f.Evidence = append(f.Evidence, finding.Cite(p, "runs on "+p.NodeName))
+		fact := "runs on " + p.NodeName
+		if n := b.s.Node(p.NodeName); n != nil && key != corev1.LabelHostname && n.Labels[key] != "" {
+			fact += ", in " + n.Labels[key]
+		}
+		f.Evidence = append(f.Evidence, finding.Cite(p, fact))
 	}
 	if len(f.Evidence) == 0 {
 		f.Evidence = []rules.Evidence{finding.Cite(b.pod, "has required pod affinity to "+wanted)}

@@ -2,6 +2,7 @@ package pending
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -47,6 +48,16 @@ func TestWhatIsNamed(t *testing.T) {
 			rules.NodeSelectorMismatch, []string{"RuntimeClass secure adds that"}},
 		{"scratch space comes with the disk", []string{box{name: "a", pool: "apps", zone: "z1", offers: "ephemeral-storage: 90Gi"}.String(), web(asks("ephemeral-storage: 200Gi"))},
 			rules.OversizedRequest, []string{"a larger disk"}},
+		{"too large in two resources", []string{a, web(asks("cpu: 8, memory: 32Gi"))}, rules.OversizedRequest, []string{"It also needs 32Gi memory"}},
+		{"each pool is too small in another", []string{large(box{name: "a", pool: "apps", zone: "z1"}), strings.Replace(node("b", "mem", "z1"), "16Gi", "64Gi", 1), web(asks("cpu: 8, memory: 32Gi"))},
+			rules.OversizedRequest, []string{"no node that would serve has both"}},
+		{"a selector that the affinity contradicts", []string{a, web(small + ", nodeSelector: {topology.kubernetes.io/zone: z1}, affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: " +
+			"{nodeSelectorTerms: [{matchExpressions: [{key: topology.kubernetes.io/zone, operator: In, values: [z2]}]}]}}}")}, rules.NodeSelectorMismatch, []string{"No node can have both"}},
+		{"GPUs under another name", []string{box{name: "a", pool: "gpu", zone: "z1", labels: "accelerator: a100", offers: "nvidia.com/mig-1g.5gb: 7"}.String(), web(asks("nvidia.com/gpu: 1"))},
+			rules.ResourceNotOffered, []string{"Ask for nvidia.com/mig-1g.5gb instead"}},
+		{"a spread that points away from the volume", []string{a, node("b", "apps", "z2"), diskIn("topology.kubernetes.io/zone", "z1"), web(small+", "+spreadByZone+", "+mountsDisk, "a")},
+			rules.TopologySpread, []string{"the volume of its claim data is elsewhere"}},
+		{"full nodes that name no group, beside two full groups", unmatched(web(small)), rules.MaxCountReached, []string{`"confidence":"likely"`}},
 		{"two terms of affinity", []string{a, onNode("redis", "a", "app: redis", asks("")), onNode("db", "a", "app: db", asks("")), web(beside("redis", "db"))},
 			rules.PodAffinity, []string{"to app=redis and to app=db"}},
 		{"a peer that is Pending too", []string{a, refused("redis-0", "labels: {app: redis}", asks("cpu: 9"), ""), web(beside("redis"))},
@@ -66,4 +77,15 @@ func TestWhatIsNamed(t *testing.T) {
 			}
 		})
 	}
+}
+
+// unmatched returns two Auto Scaling groups at their maximum of one node, whose nodes cannot be told apart by name or number.
+func unmatched(workload string) []string {
+	status := "time: 2026-06-01 11:59:55 +0000 UTC\nautoscalerStatus: Running\nclusterWide: {health: {status: Healthy}}\nnodeGroups:\n"
+	docs := []string{workload, filler("n1"), filler("n2")}
+	for _, name := range []string{"1", "2"} {
+		status += "- {name: asg" + name + ", health: {status: Healthy, nodeCounts: {registered: {total: 1, ready: 1}}, cloudProviderTarget: 1, maxSize: 1}, scaleUp: {status: NoActivity}}\n"
+		docs = append(docs, strings.Replace(node("n"+name, "x", "z1"), "kubernetes.azure.com/agentpool: x", "size: s"+name, 1))
+	}
+	return append(docs, fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, metadata: {name: cluster-autoscaler-status, namespace: kube-system}, data: {status: %q}}`, status))
 }

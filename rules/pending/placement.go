@@ -9,6 +9,7 @@ import (
 	"example.com/why-pending/internal/change"
 	"example.com/why-pending/internal/finding"
 	"example.com/why-pending/internal/pool"
+	"example.com/why-pending/internal/pool/ca"
 	"example.com/why-pending/internal/snapshot"
 	"example.com/why-pending/internal/words"
 	"example.com/why-pending/rules"
@@ -52,6 +53,7 @@ func (q *inquiry) judgeRoutes() {
 		q.judgeEmpty()
 		return
 	}
+	q.allowForUnmatchedGroups()
 	best := q.routes[0]
 	if best.admission == nil && best.distance.intrinsic == 0 && unread || q.hiddenByText(best) {
 		q.judgeByMessages()
@@ -74,6 +76,27 @@ func (q *inquiry) judgeRoutes() {
 	q.noteConfinement(best)
 	q.addOtherRoutes()
 	q.rest(best)
+}
+
+// allowForUnmatchedGroups handles full nodes that name no group, beside groups whose nodes were not found. They may be one and the same,
+// so what stops such a group outranks the lack of room.
+func (q *inquiry) allowForUnmatchedGroups() {
+	best, a := q.routes[0], q.fleet.CA
+	if a == nil || best.grows() || best.distance.intrinsic != 0 || q.pod.Daemon() || q.pinned() {
+		return
+	}
+	if _, sure := a.GroupOf(best.sites[0].node); sure {
+		return
+	}
+	q.doubt(rules.Missing{What: "the node group of " + best.sites[0].node.Name, Why: "the node does not name one", How: "pass the cloud's description of the groups to --pools"})
+	i := slices.IndexFunc(q.routes, func(r *route) bool {
+		g, ok := r.pool.(*ca.Group)
+		return ok && g.Target > 0 && r.unseen() && r.distance.intrinsic == 0 && r.distance.other != 0
+	})
+	if i > 0 && best.distance.other&stateCauses == 0 {
+		group := q.routes[i]
+		q.routes = slices.Insert(slices.Delete(q.routes, i, i+1), 0, group)
+	}
 }
 
 // rest records what the answer of a route rests on.
@@ -183,17 +206,18 @@ func (q *inquiry) judgeWorking(working []*route) {
 	if t := r.admission.New.Node.MachineType(); t != "" {
 		node = "a node (" + t + ")"
 	}
-	f := likely(rules.ScaleUpInProgress, finding.Wait, fmt.Sprintf("No node has room, but %s can add %s to %s that it fits. None is on its way yet.", info.Autoscaler, node, info.Name))
+	f := likely(rules.ScaleUpInProgress, finding.Wait, fmt.Sprintf("No node has room, but %s can add %s to pool %s, and it would fit. None is on its way yet.", info.Autoscaler, node, info.Name))
 	if !q.pod.Created.IsZero() && q.s.Age(q.pod.Created) > patience && !q.simulated {
-		f = unknown(fmt.Sprintf("%s could add %s to %s that it fits, yet has not in %s. Nothing that was read says why.",
+		f = unknown(fmt.Sprintf("%s could add %s to pool %s for it, yet has not in %s. Nothing that was read says why.",
 			info.Autoscaler, node, info.Name, words.Duration(q.s.Age(q.pod.Created))))
 		f.Changes = []change.Change{change.Advice("Read "+info.Autoscaler+"'s log for this pod, or pass it with --autoscaler-logs", "")}
 		if q.s.Log == nil {
 			q.miss(q.s.Gaps...)
 			if info.Autoscaler == pool.ClusterAutoscaler {
 				q.miss(q.fleet.CA.MissingLog())
+			} else {
+				q.miss(rules.Missing{What: "autoscaler logs", Why: "not read", How: "pass them with --autoscaler-logs"})
 			}
-			q.miss(rules.Missing{What: "autoscaler logs", Why: "not read", How: "pass them with --autoscaler-logs"})
 		}
 	}
 	f.Brief, f.Evidence = "can add a node", []rules.Evidence{{Source: info.Source, Fact: "has " + info.Size}}

@@ -50,6 +50,17 @@ func selectorMismatch(b *blocker) (f finding.Finding) {
 			f.Evidence = append(f.Evidence, finding.Cite(b.pod, fmt.Sprintf("term %d needs %s", i+1, spellTerm(term))))
 		}
 	}
+	if all := demandsOf(&b.pod.Spec.PodSpec); len(all) > len(m.Unmet) && len(f.Evidence) == 0 {
+		f.Evidence = append(f.Evidence, finding.Cite(b.pod, "needs "+spellDemands(all)))
+	}
+	f.Notes = b.unseenPools()
+	if u := m.Unmet[0]; u.Term >= 0 && u.Operator == corev1.NodeSelectorOpIn {
+		if value, both := b.pod.Spec.NodeSelector[u.Key]; both && !slices.Contains(u.Values, value) {
+			f.Summary = fmt.Sprintf("Its nodeSelector asks for %s=%s and its node affinity for %s. No node can have both.", u.Key, value, u.Spell())
+			f.Notes, f.Changes = nil, []change.Change{b.dropDemands(m.Unmet)}
+			return f
+		}
+	}
 	var corrections []change.Change
 	for _, u := range m.Unmet {
 		fact, hint, correction := b.nearMiss(u, nodes)
@@ -72,6 +83,33 @@ func selectorMismatch(b *blocker) (f finding.Finding) {
 		f.Changes = append(f.Changes[last:], f.Changes[:last]...)
 	}
 	return f
+}
+
+// demandsOf returns all that a pod asks of a node's labels, leaving out an affinity with alternatives.
+func demandsOf(spec *corev1.PodSpec) (all []fit.Unmet) {
+	for _, key := range slices.Sorted(maps.Keys(spec.NodeSelector)) {
+		all = append(all, fit.Unmet{NodeSelectorRequirement: corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{spec.NodeSelector[key]}}})
+	}
+	if terms := requiredTerms(spec); len(terms) == 1 {
+		for _, r := range terms[0].MatchExpressions {
+			all = append(all, fit.Unmet{NodeSelectorRequirement: r})
+		}
+	}
+	return all
+}
+
+// unseenPools returns a note on Cluster Autoscaler's groups that might have what no known node has, or nothing.
+func (b *blocker) unseenPools() []string {
+	var names []string
+	for _, r := range b.routes {
+		if r != b.route && r.unseen() && !r.nodePool() && !slices.Contains(names, r.name()) {
+			names = append(names, r.name())
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("No node shows what pool %s has. If it is meant for the pod, look at its template, its taints and its maximum.", words.Either(names, 3))}
 }
 
 // runtimeClassAsking returns the pod's RuntimeClass if one of the demands is that class's, or "".

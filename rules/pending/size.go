@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -46,6 +47,7 @@ func oversized(b *blocker) (f finding.Finding) {
 	f.Summary = fmt.Sprintf("It needs %s, and %s has %s for pods even when empty.", spell(name, short.Need), largest, words.Amount(name, max(room, 0)))
 	f.Brief, f.Object = "too small ("+string(name)+")", b.owner.String()
 	f.Evidence = []rules.Evidence{{Source: b.cite(at), Fact: b.spellRoom(at, short, daemons)}}
+	b.addOtherSizes(&f, at, name)
 	if sentence := makeup(b.pod, name); sentence != "" {
 		f.Summary += " " + sentence
 	}
@@ -75,6 +77,25 @@ func oversized(b *blocker) (f finding.Finding) {
 		f.Changes = slices.Concat(f.Changes, larger, lower)
 	}
 	return f
+}
+
+// addOtherSizes tells of a second resource in which the closest node is too small, or in which those are that have enough of the first.
+func (b *blocker) addOtherSizes(f *finding.Finding, closest *site, name corev1.ResourceName) {
+	for at, short := range failuresOf[fit.Shortfall](b.sites()) {
+		if id, _ := b.shortfallCause(short, at); id != rules.OversizedRequest || short.Resource == name {
+			continue
+		}
+		daemons := b.overhead(at)[short.Resource]
+		if at == closest {
+			f.Summary += fmt.Sprintf(" It also needs %s, and that node has %s.", spell(short.Resource, short.Need), words.Amount(short.Resource, max(0, short.Allocatable-daemons)))
+			return
+		}
+		if need := b.pod.Requests[name]; need <= at.node.Allocatable[name]-b.overhead(at)[name] {
+			f.Summary = fmt.Sprintf("It needs %s and %s, and no node that would serve has both, even when empty.", spell(name, need), spell(short.Resource, short.Need))
+			f.Evidence = append(f.Evidence, rules.Evidence{Source: b.cite(at), Fact: b.spellRoom(at, short, daemons)})
+			return
+		}
+	}
 }
 
 // spellRoom says how a machine's size comes down to the room for pods.
@@ -153,7 +174,7 @@ func notOffered(b *blocker) (f finding.Finding) {
 	if silent := b.silentDevices(name); len(silent) > 0 {
 		return b.notAdvertised(f, silent, name)
 	}
-	f.Evidence = []rules.Evidence{{Source: "nodes", Fact: "have no allocatable " + string(name)}}
+	f.Evidence, f.Notes = []rules.Evidence{{Source: "nodes", Fact: "have no allocatable " + string(name)}}, b.unseenPools()
 	maps.DeleteFunc(offered, func(_ string, some bool) bool { return !some })
 	if near := corev1.ResourceName(words.Nearest(string(name), slices.Sorted(maps.Keys(offered)))); near != "" && snapshot.IsExtended(near) && !strings.HasPrefix(string(near), "hugepages-") {
 		f.Summary += fmt.Sprintf(" Did you mean %q?", near)
@@ -196,6 +217,15 @@ func (b *blocker) silentDevices(name corev1.ResourceName) []*snapshot.Node {
 }
 
 func (b *blocker) notAdvertised(f finding.Finding, silent []*snapshot.Node, name corev1.ResourceName) finding.Finding {
+	for _, other := range silent[0].Allocatable.Names() {
+		if path.Dir(string(other)) == path.Dir(string(name)) && silent[0].Allocatable[other] > 0 {
+			// As with MIG or time-slicing: the plugin runs, and calls the devices otherwise.
+			f.Summary = fmt.Sprintf("It needs %s, and no node advertises any. Node %s offers its devices as %s.", name, silent[0].Name, other)
+			f.Evidence = []rules.Evidence{finding.Cite(silent[0], "has "+spell(other, silent[0].Allocatable[other])+" allocatable")}
+			f.Changes = []change.Change{b.renameResource(name, other)}
+			return f
+		}
+	}
 	f.Summary = fmt.Sprintf("It needs %s, and no node advertises any. Node %s has the hardware, so its device plugin is not running or not healthy.", name, silent[0].Name)
 	for _, n := range silent[:min(len(silent), maxEvidence)] {
 		f.Evidence = append(f.Evidence, finding.Cite(n, fmt.Sprintf("is a %s with no allocatable %s", cmp.Or(n.MachineType(), "machine"), name)))

@@ -81,9 +81,26 @@ func (b *blocker) spreadUneven(f *finding.Finding, sp *fit.Spread) {
 		f.Changes = append(f.Changes, b.editSpread(sp, "Count only nodes whose taints it tolerates (nodeTaintsPolicy: Honor)", fmt.Sprintf("It then spreads over fewer %ss.", noun),
 			func(c *corev1.TopologySpreadConstraint) { c.NodeTaintsPolicy = new(corev1.NodeInclusionPolicyHonor) }))
 	}
+	if v, at := first[fit.VolumeElsewhere](b.nodesIn(c.TopologyKey, allowed), nil); at != nil {
+		f.Summary = fmt.Sprintf("%s allows only %s, and the volume of its claim %s is elsewhere.", rule, words.Either(allowed, 3), v.Claim.Name)
+		f.Evidence = append(f.Evidence, finding.Cite(v.Volume, "needs "+spellDemands(v.Unmet)))
+		return
+	}
 	if f.Changes = append(f.Changes, room...); noun == "zone" && !full && len(b.remedies()) == 0 {
 		f.Changes = append(f.Changes, b.addPool(cloudpool.Sibling{Zone: allowed[0]}, "It costs its nodes."))
 	}
+}
+
+// nodesIn returns the real nodes of some domains.
+func (b *blocker) nodesIn(key string, domains []string) (sites []*site) {
+	for _, v := range b.views {
+		for _, at := range v.sites {
+			if slices.Contains(domains, at.node.Labels[key]) {
+				sites = append(sites, at)
+			}
+		}
+	}
+	return sites
 }
 
 // taintedIn returns a node of one of the domains with a taint that the pod does not tolerate, or nil.

@@ -43,6 +43,8 @@ func (t *trial) failures() {
 	case status == nil || len(t.out.Blockers) > before:
 	case status.LongUnregistered > 0 && (status.Health == signal.Unhealthy || !t.s.Now.Before(u.joined.Add(g.Settings.ProvisionTime.Value))):
 		t.add(rules.NodeNotJoining, t.supplyClass, t.unregistered)
+	case t.phantom():
+		t.add(rules.NodeNotJoining, t.supplyClass, t.neverCame)
 	case status.Health == signal.Unhealthy && !t.revised():
 		t.add(rules.NodeNotReady, t.supplyClass, t.unhealthyGroup)
 	}
@@ -86,6 +88,9 @@ func (t *trial) failed(fail *failure) finding.Finding {
 	if machineType := g.machineType(); machineType != "" && (err == nil || !strings.Contains(err.Gist, machineType)) {
 		subject += " (" + machineType + ")"
 	}
+	if g.zone != "" && !strings.Contains(subject, g.zone) && err != nil && err.Cause == rules.SKUNotAvailable && !strings.Contains(err.Gist, g.zone) {
+		subject += " in " + g.zone
+	}
 	f := likely(failureBriefs[fail.cause()], "", slices.Clone(fail.evidence)...)
 	switch {
 	case err == nil:
@@ -128,6 +133,9 @@ func (t *trial) failed(fail *failure) finding.Finding {
 func sentence(gist, code string) string {
 	if code == "" && gist != "" && !strings.Contains(strings.Fields(gist)[0], ":") {
 		gist = strings.ToUpper(gist[:1]) + gist[1:]
+	}
+	if strings.HasSuffix(gist, ".") {
+		return gist
 	}
 	return gist + "."
 }
@@ -187,7 +195,7 @@ func (t *trial) cloudFixes(err *signal.CloudError) []change.Change {
 	if err.Policy != "" {
 		return []change.Change{change.Advice("Ask the owners of "+err.Policy+" to exempt pool "+t.g.Name+", or use settings that it allows", "")}
 	}
-	return []change.Change{change.Advice("Remove the cause of "+cmp.Or(err.Code, "the cloud's error")+" in the cloud's settings of pool "+t.g.Name, "")}
+	return []change.Change{change.Advice("Correct what "+cmp.Or(err.Code, "the cloud's error")+" points to, in the launch settings of pool "+t.g.Name, "")}
 }
 
 // roleOf cuts an AWS session's ARN to its role.
@@ -259,6 +267,16 @@ func (t *trial) unregistered() finding.Finding {
 	f := likely(failureBriefs[rules.NodeNotJoining], fmt.Sprintf("Pool %s has %s that never registered as a node.", g.Title(), words.Count(count, "machine")),
 		t.a.citeStatus(fmt.Sprintf("has %s with longUnregistered %d", g.Title(), count)))
 	f.Changes = []change.Change{g.inspectMachine()}
+	return f
+}
+
+func (t *trial) neverCame() finding.Finding {
+	g := t.g
+	t.lacks(g.missingError())
+	f := likely(failureBriefs[rules.NodeNotJoining], fmt.Sprintf("Pool %s has a size of %d and only %s. Cluster Autoscaler counts on the rest and asks for no more, but the pod has waited %s.",
+		g.Title(), g.Target, words.Count(len(g.Nodes), "node"), words.Duration(t.s.Age(t.waitingSince()))),
+		t.a.citeStatus(fmt.Sprintf("has %s at %d ready of %d wanted, and no scale-up in progress", g.Title(), g.Status.Ready, g.Target)))
+	f.Changes = []change.Change{change.Advice("Find the machines of pool "+g.Name+" that are no nodes, and delete them or mend what keeps them from launching or joining", "")}
 	return f
 }
 

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -143,7 +144,9 @@ func (a *Autoscaler) down() *finding.Finding {
 		evidence = finding.Cite(p, "is not ready")
 		advice = "Read why it fails: kubectl -n " + p.Namespace + " logs " + p.Name + " --previous"
 		if why := a.crashing(); why != "" {
-			state, evidence = "is in "+why, finding.Cite(p, "is in "+why)
+			if state, evidence = "is in "+why, finding.Cite(p, "is in "+why); strings.HasSuffix(why, "OOMKilled") {
+				advice = "Raise the memory request and limit of " + a.runner.GetName() + ": its need grows with the cluster"
+			}
 		} else if p.Pending() {
 			state, evidence = "is itself Pending", finding.Cite(p, "is Pending")
 			advice = "Get its pod running first: kubectl why-pending -n " + p.Namespace + " " + p.Name
@@ -214,6 +217,9 @@ func (a *Autoscaler) unready() (byPool map[string]int, count, total int) {
 func (a *Autoscaler) halted() *finding.Finding {
 	var evidence rules.Evidence
 	r := a.history.newest(signal.Halted)
+	if failing := a.history.newest(signal.AutoscalerErr); r == nil && failing != nil && failing.count > 2 && a.history.alive.IsZero() {
+		r = failing // its log holds nothing of a loop, so it has not got as far as one
+	}
 	switch {
 	case a.Status != nil && a.Status.Cluster.Health == signal.Unhealthy:
 		evidence = a.citeStatus("says that the cluster is Unhealthy")

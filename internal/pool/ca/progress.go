@@ -39,6 +39,9 @@ func (t *trial) onItsWay(ignored bool) bool {
 	if ignored || u.upcoming <= t.simulated || len(t.out.Failures) > 0 || !t.awaits() {
 		return false
 	}
+	if t.phantom() {
+		return false
+	}
 	if t.g.Status == nil && len(u.starting) == 0 && t.refusal() != nil {
 		return false // the autoscaler has since counted no node as on its way for the pod
 	}
@@ -61,6 +64,15 @@ func (t *trial) onItsWay(ignored bool) bool {
 		t.failures()
 	}
 	return true
+}
+
+// phantom reports whether the group's size has counted machines that are no nodes for longer than a launch may take. The autoscaler
+// then takes the pod to be served, and is silent: a size that was raised by hand just now would have a refusal before it.
+func (t *trial) phantom() bool {
+	g, u := t.g, t.g.supply()
+	return u.upcoming > 0 && len(u.starting) == 0 && g.Status != nil && g.Status.ScaleUp != signal.InProgress && t.asked().IsZero() && !t.revised() &&
+		len(t.out.Failures) == 0 && t.best != nil && t.s == t.s.Built() && newest(t.said, signal.ScaleUpNotTriggered) == nil &&
+		t.s.Age(t.waitingSince()) > g.Settings.ProvisionTime.Value+slack
 }
 
 // setbacks counts the attempts in a row that gave no working node.

@@ -231,9 +231,20 @@ func (t *trial) spareZones(err *signal.CloudError) []string {
 // zoneReason says in a sentence why the pod cannot use the group's other zones.
 func (t *trial) zoneReason() string {
 	for _, form := range t.g.templates() {
-		if !slices.Contains(t.fittingZones(), form.node.Zone()) {
-			return "In " + form.node.Zone() + " it fails on " + describe(t.r.Check.Fresh(form.node, form.daemons)) + "."
+		zone := form.node.Zone()
+		if slices.Contains(t.fittingZones(), zone) {
+			continue
 		}
+		failures := t.r.Check.Fresh(form.node, form.daemons)
+		switch f := failures[0].(type) {
+		case fit.Repelled:
+			return "Anti-affinity by " + f.Term.TopologyKey + " keeps it out of " + zone + ", where " + f.By.Name + " runs."
+		case fit.Skewed:
+			return "Its spread by " + f.Spread.Constraint.TopologyKey + " keeps it out of " + zone + "."
+		case fit.VolumeElsewhere:
+			return "The volume of its claim " + f.Claim.Name + " cannot be used in " + zone + "."
+		}
+		return "In " + zone + " it fails on " + describe(failures) + "."
 	}
 	return ""
 }

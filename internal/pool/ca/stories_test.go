@@ -470,6 +470,28 @@ var templateStories = []story{
 		cause: rules.MaxCountReached, sure: true, says: []string{"Raise the maximum of pool spare", "standardDDSv5Family"},
 	},
 	{
+		name:  "a size that has long counted a machine which is no node",
+		world: world{cloud: "eks", groups: []group{{name: "apps", nodes: two, max: 10, upcoming: 1, scaleUp: "NoActivity"}}},
+		cause: rules.NodeNotJoining, says: []string{"a size of 3 and only 2 nodes"},
+	},
+	{
+		name:  "a size that was raised by hand after a refusal",
+		world: world{cloud: "eks", groups: []group{{name: "apps", nodes: two, max: 3, upcoming: 1, scaleUp: "NoActivity"}}, events: []event{{onPod: true, reason: "NotTriggerScaleUp", message: "pod didn't trigger scale-up: 1 max node group size reached", age: 20 * time.Minute}}},
+		cause: rules.ScaleUpInProgress,
+	},
+	{
+		name: "a group at zero that passes the selector and lacks the resource",
+		world: world{cloud: "eks", cpu: "1, example.com/fpga: 1", spec: "nodeSelector: {class: big}", groups: []group{roomy, {name: "extra", max: 4}},
+			events: []event{refused("1 Insufficient example.com/fpga, 1 " + mismatch)}},
+		cause: rules.NodeTemplateIncomplete, says: []string{"resources/example.com/fpga"},
+	},
+	{
+		name: "GKE's event on the pod, after the backoff has ended",
+		world: world{cloud: "gke", groups: []group{roomy}, events: []event{triggered(8*time.Minute, 1), {onPod: true, reason: "FailedScaleUp", age: 7 * time.Minute,
+			message: "Node scale up in zones us-east1-a associated with this pod failed: GCE out of resources. Pod is at risk of not being scheduled."}}},
+		cause: rules.SKUNotAvailable,
+	},
+	{
 		name: "nodes keep coming too small",
 		world: world{cloud: "eks", cpu: "4", events: []event{triggered(5*time.Minute, 3)},
 			groups: []group{{name: "apps", max: 10, nodes: []node{{age: 3 * time.Minute, empty: true}}}}},

@@ -192,7 +192,7 @@ func (g *Group) failuresSince(since time.Time, u *supply, backoff bool) []*recor
 		return r.Kind != signal.ScaleUpFailed && r.Kind != signal.ScaleUpTimedOut && r.Kind != signal.GroupBackoff
 	})
 	for _, r := range g.a.history.strays {
-		follows := g.Status == nil && u.ask != nil && !r.last.Before(u.ask.last) && r.last.Sub(u.ask.last) < g.Settings.ProvisionTime.Value
+		follows := (g.Status == nil || r.Pod != "" && g.Status.ScaleUp != signal.InProgress) && u.ask != nil && !r.last.Before(u.ask.last) && r.last.Sub(u.ask.last) < g.Settings.ProvisionTime.Value
 		if (backoff || follows) && (g.zone == "" || r.Cloud.Zone == "" || strings.Contains(r.text, g.zone)) {
 			records = append(records, r)
 		}
@@ -268,7 +268,7 @@ func gistOf(r *record) string {
 		if at := strings.LastIndex(text, lead); at >= 0 {
 			text = text[at+len(lead):]
 			if strings.HasSuffix(lead, `"`) {
-				text, _, _ = strings.Cut(text, `"`)
+				text, _, _ = strings.Cut(strings.ReplaceAll(text, `\"`, "'"), `"`)
 			}
 		}
 	}

@@ -159,7 +159,7 @@ func (t *trial) lacksInTemplate(r *record, reasons []signal.Reason) bool {
 		word = func() finding.Finding { return t.oneZone(r) }
 	case !atZero:
 		return false
-	case byResource >= 0 && (meant || reasons[byResource].Resource == string(corev1.ResourceEphemeralStorage)):
+	case byResource >= 0 && (meant || len(reasons) == 1 && t.selectsNoNode() || reasons[byResource].Resource == string(corev1.ResourceEphemeralStorage)):
 		word = func() finding.Finding { return t.lacksResource(r, corev1.ResourceName(reasons[byResource].Resource)) }
 	case byPlace >= 0 && meant && len(t.untold()) > 0:
 		word = func() finding.Finding { return t.lacksLabels(r) }
@@ -169,6 +169,11 @@ func (t *trial) lacksInTemplate(r *record, reasons []signal.Reason) bool {
 	t.out.Failures, t.out.Targeted = nil, t.out.Targeted || t.named()
 	t.add(rules.NodeTemplateIncomplete, finding.Supply, word)
 	return true
+}
+
+// selectsNoNode reports whether the pod's selector rules out every real node. A group that is refused for its resources has passed that selector.
+func (t *trial) selectsNoNode() bool {
+	return len(t.wanted()) > 0 && !slices.ContainsFunc(t.a.samples(), func(n *snapshot.Node) bool { return fit.Selects(t.s, t.r.Pod.Spec, n) })
 }
 
 // untold returns the wanted labels that the autoscaler may not know of a group at zero.

@@ -140,7 +140,7 @@ var installHints = map[string]string{
 
 func (w *waiter) provisioningFailed(claim *corev1.PersistentVolumeClaim, driver string, failure *snapshot.Event) *draft {
 	d := found(rules.PVCUnbound, rules.Likely, driver+" fails to make the volume", "%s fails to make a volume for claim %s: %s.", driver, claim.Name, innermost(failure.Message)).
-		quote(w.s, failure)
+		quote(w.s, failure).cite(claim, "is Pending, with class %s and access modes %v", volume.GetPersistentVolumeClaimClass(claim), claim.Spec.AccessModes)
 	switch text := strings.ToLower(failure.Message); {
 	case containsAny(text, "unauthorized", "not authorized", "accessdenied", "authorizationfailed", "permission", "credential"):
 		return d.advise("Give the controller of %s cloud credentials that may create volumes", driver)
