@@ -101,6 +101,10 @@ func TestPastedPods(t *testing.T) {
 			name: "the taint is named", text: describedPod("Node-Selectors:  team=ml\n", noRoom, untolerant), cause: rules.UntoleratedTaint,
 			says: []string{"Tolerate team=ml:NoSchedule", "selects team=ml"}, settles: ask,
 		},
+		{
+			name: "a cut-off message may have lost its point", text: "0/9 nodes are available: 1 node(s) had untolerated taint {a: b}, 8 node(s) didn't ma",
+			cause: rules.Unknown, others: []rules.ID{rules.UntoleratedTaint}, says: []string{"8 of the 9 nodes"}, settles: "kubectl why-pending -A",
+		},
 		{name: "five open causes are unknown", text: describedPod("", noRoom, inBackoff), cause: rules.Unknown, others: []rules.ID{rules.SKUNotAvailable, rules.NodeNotJoining}, settles: ask},
 		{name: "Karpenter outranks full nodes whose pool is unread", text: describedPod("", noRoom, atLimit) + full, cause: rules.NodePoolLimitReached, settles: ask},
 		{name: "and a NodePool that seems to serve", text: describedPod("", noRoom, repelled) + nodePool, cause: rules.ZoneAntiAffinity, settles: ask},

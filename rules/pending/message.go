@@ -74,6 +74,20 @@ func (r *refusal) has(kinds ...signal.ReasonKind) bool {
 	return r != nil && slices.ContainsFunc(r.All(), func(reason signal.Reason) bool { return slices.Contains(kinds, reason.Kind) })
 }
 
+// lost returns how many nodes a message that was cut off gives no reason for. A whole one ends in a full stop, and may leave nodes out.
+func (r *refusal) lost() int {
+	if strings.Contains(r.text, "preemption") || strings.HasSuffix(r.text, ".") && !r.Truncated || r.PreFilter != nil {
+		return 0
+	}
+	lost := r.Total
+	for _, reason := range r.Reasons {
+		if reason.Kind != signal.ReasonOther {
+			lost -= reason.Count
+		}
+	}
+	return max(lost, 0)
+}
+
 func quote(reason signal.Reason) string {
 	text := strings.TrimSpace(reason.Text)
 	if reason.Count > 0 {

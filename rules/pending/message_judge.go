@@ -2,15 +2,20 @@ package pending
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"example.com/why-pending/internal/change"
 	"example.com/why-pending/internal/finding"
+	"example.com/why-pending/internal/words"
 	"example.com/why-pending/rules"
 )
 
 // maxOpen is how many causes a message may leave open for its likeliest to be named.
 const maxOpen = 3
+
+// testedFirst are the causes that the scheduler also gives for the nodes that were never meant for the pod.
+var testedFirst = []rules.ID{rules.UntoleratedTaint, rules.NodeSelectorMismatch}
 
 // judgeText answers for a pod that cannot be tested against any node or pool.
 func (q *inquiry) judgeText() {
@@ -33,6 +38,8 @@ func (q *inquiry) judgeByMessages() {
 		cause = unknown("Neither the objects that were read nor a message of the scheduler says why it waits.")
 	case len(hints) == 0:
 		cause = unknown("The messages about it point at no cause, and the objects that would were not read.")
+	case q.refusal != nil && q.refusal.lost() > 0 && len(evidence) == 1 && slices.Contains(testedFirst, hints[0].causes[0]):
+		cause = unknown(fmt.Sprintf("The scheduler's message is cut off before it tells of %d of the %s.", q.refusal.lost(), words.Count(q.refusal.Total, "node")))
 	case len(hints[0].causes) > maxOpen:
 		cause = unknown(fmt.Sprintf("%s That leaves %d causes open.", hints[0].said, len(hints[0].causes)))
 	default:

@@ -45,6 +45,7 @@ func (p *Paste) AddTo(b *snapshot.Builder, ctx snapshot.Context, namespace strin
 	a.addEvents()
 	s := b.Build(ctx)
 	a.inferPods(s)
+	a.addListed()
 	a.inferNodes(s)
 	// Beside a pod that is to be tested, a node of which little but the name is known would pass for one with no labels and no room.
 	tested := len(a.known(snapshot.KindPod, func(obj metav1.Object) bool { return isWaiting(obj) && isWhole(obj) })) > 0
@@ -197,6 +198,8 @@ func (a *adder) only(ref snapshot.Ref) snapshot.Ref {
 		ref = in[0]
 	case ref.Kind == snapshot.KindNode:
 		ref.Name = snapshot.UnnamedNode
+	case len(in) == 0 && len(a.listed) == 1:
+		ref = a.listed[0]
 	default:
 		ref.Name = snapshot.UnnamedPod
 		if w := a.onlyWorkload(); w != nil {

@@ -28,7 +28,7 @@ var (
 func split(text string) []line {
 	text = typography.Replace(colourRE.ReplaceAllString(strings.ToValidUTF8(text, "?"), ""))
 	var lines []line
-	for raw := range strings.Lines(text) {
+	for _, raw := range rejoin(strings.Split(text, "\n")) {
 		raw = strings.TrimRight(raw[len(marginRE.FindString(raw)):], " \r\n│")
 		if trimmed := strings.Trim(raw, " `"); trimmed != "" && strings.Contains(trimmed, " ") {
 			// Backticks may share a line with what they enclose.
@@ -39,6 +39,38 @@ func split(text string) []line {
 		lines = append(lines, line{len(raw) - len(trimmed), trimmed})
 	}
 	return lines
+}
+
+// rejoin undoes the breaks that a terminal made at its right edge, which shows as several lines of one width and none wider.
+// A line that was cut off there is followed by a new one, not by its rest.
+func rejoin(lines []string) []string {
+	const narrowest, fewest = 72, 2
+	width, full := 0, 0
+	for _, l := range lines {
+		if len(l) > width {
+			width, full = len(l), 0
+		}
+		if len(l) == width {
+			full++
+		}
+	}
+	if width < narrowest || full < fewest {
+		return lines
+	}
+	var joined []string
+	for start, end := 0, 1; start < len(lines); start, end = end, end+1 {
+		for end < len(lines) && len(lines[end-1]) == width && !startsLine(lines[end]) {
+			end++
+		}
+		joined = append(joined, strings.Join(lines[start:end], ""))
+	}
+	return joined
+}
+
+func startsLine(text string) bool {
+	_, isRow := parseRow(strings.TrimSpace(text))
+	return isRow || pendingRowRE.MatchString(text) || strings.HasPrefix(text, "  ") || marginRE.MatchString(text) || fenceRE.MatchString(text) || keyRE.MatchString(text) ||
+		isCommand(text) || startsMessage(text) && !strings.Contains(text, "reemption")
 }
 
 // A block is consecutive lines of kubectl describe, in which indentation shows what belongs to what.

@@ -55,6 +55,16 @@ func (a *adder) inferPods(s *snapshot.Snapshot) {
 	}
 }
 
+// addListed adds the Pending pods of a table, if the input tells more of none.
+func (a *adder) addListed() {
+	if len(a.known(snapshot.KindPod, isWaiting)) > 0 {
+		return
+	}
+	for _, ref := range a.listed {
+		a.put(a.namedPod(a.qualify(ref)))
+	}
+}
+
 // inferNodes adds the nodes of which an autoscaler says why they stay, if the input has no node.
 func (a *adder) inferNodes(s *snapshot.Snapshot) {
 	if s.KnowsAll(snapshot.KindNode) || len(a.known(snapshot.KindNode, func(metav1.Object) bool { return true })) > 0 {

@@ -22,6 +22,8 @@ type Paste struct {
 
 	objects []described
 	events  []event
+	// listed are the Pending pods in a table of kubectl get pods.
+	listed []snapshot.Ref
 	// status is the text of Cluster Autoscaler's status.
 	status string
 	newest time.Time
@@ -45,11 +47,14 @@ func Parse(text string) Paste {
 }
 
 // Empty reports whether nothing was recognised.
-func (p *Paste) Empty() bool { return len(p.objects)+len(p.events) == 0 && p.status == "" }
+func (p *Paste) Empty() bool {
+	return len(p.objects)+len(p.events)+len(p.listed) == 0 && p.status == ""
+}
 
 // Append adds what another text holds.
 func (p *Paste) Append(more Paste) {
 	p.objects, p.events = append(p.objects, more.objects...), append(p.events, more.events...)
+	p.listed = append(p.listed, more.listed...)
 	if more.status != "" {
 		p.status = more.status
 	}

@@ -90,6 +90,17 @@ func prefixed(prefix, text string) string {
 	return prefix + strings.ReplaceAll(strings.TrimSuffix(text, "\n"), "\n", "\n"+prefix) + "\n"
 }
 
+func atWidth(width int, text string) string {
+	var out strings.Builder
+	for line := range strings.Lines(text) {
+		for ; len(line) > width+1; line = line[width:] {
+			out.WriteString(line[:width] + "\n")
+		}
+		out.WriteString(line)
+	}
+	return out.String()
+}
+
 func collapsed(text string) string {
 	var out strings.Builder
 	for line := range strings.Lines(text) {
@@ -128,9 +139,16 @@ func TestPastes(t *testing.T) {
 		{"only the events", []string{tail}, []string{unnamed + refused}},
 		{"one row", []string{row}, []string{unnamed + refused}},
 		{"the prompt names the pod", []string{"me@host:~$ k -n shop describe po/web-1 | tail\n" + tail}, []string{"Pod/shop/web-1 name" + refused}},
+		{"or a table of pods", []string{"$ k get po -n shop\nNAME READY STATUS RESTARTS AGE\nweb-0  1/1  Running  0  1d\nweb-1  0/1  Pending  0  41m\n" + tail}, []string{"Pod/shop/web-1 name" + refused}},
+		{"only that table", []string{"shop  web-1  0/1  Pending  0  41m\nshop  web-2  0/2  Pending  0  1m\n"}, []string{"Pod/shop/web-1 name", "Pod/shop/web-2 name"}},
 		{"a placeholder does not", []string{"kubectl describe pod <pod-name>\n" + tail}, []string{unnamed + refused}},
 		{"wrapped at a word", []string{strings.Replace(row, " taint {", "\ntaint {", 1)}, []string{unnamed + refused}},
 		{"wrapped by a terminal, twice", []string{strings.NewReplacer("untol", "un\ntol", "Insuff", "Ins\nuff").Replace(row)}, []string{unnamed + refused}},
+		{
+			"broken at a terminal's edge",
+			[]string{atWidth(72, row+"  Normal  NotTriggerScaleUp  2m (x9 over 41m)  cluster-autoscaler  "+noScaleUp+", 1 for reasons of its own\n")},
+			[]string{unnamed + refused + " [NotTriggerScaleUp cluster-autoscaler 41m..2m: " + noScaleUp + ", 1 for reasons of its own]"},
+		},
 		{
 			"the scheduler names the pod and its node",
 			[]string{"Normal  Scheduled  5m  default-scheduler  Successfully assigned shop/web-1 to n1\nWarning  Failed  1m  kubelet, n1  spec.containers{app}: Error: ErrImagePull"},

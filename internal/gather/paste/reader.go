@@ -64,7 +64,7 @@ func (r *reader) run() {
 		case isCommand(l.text):
 			r.close()
 			r.command = askedAbout(l.text)
-		case r.autoscalerStatus() || r.key(l):
+		case r.autoscalerStatus() || r.key(l) || r.pendingRow(l):
 		default:
 			r.message()
 		}
@@ -121,6 +121,17 @@ func (r *reader) row() bool {
 	}
 	r.open.inEvents, r.open.events = true, append(r.open.events, e)
 	return true
+}
+
+var pendingRowRE = regexp.MustCompile(`^(?:([a-z0-9-]+) +)?([a-z0-9][a-z0-9.-]*) +0/\d+ +Pending +\d`)
+
+// pendingRow takes a Pending pod in a table of pods.
+func (r *reader) pendingRow(l line) bool {
+	m := pendingRowRE.FindStringSubmatch(l.text)
+	if m != nil {
+		r.listed = append(r.listed, snapshot.Ref{Kind: snapshot.KindPod, Namespace: cmp.Or(m[1], r.command.Namespace), Name: m[2]})
+	}
+	return m != nil
 }
 
 // message takes a line that some program wrote, if it is one.
