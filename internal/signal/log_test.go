@@ -166,3 +166,12 @@ func BenchmarkReadLog(b *testing.B) {
 		}
 	}
 }
+
+func TestALineAfterTheNameOfItsSource(t *testing.T) {
+	const line = `{"level":"ERROR","time":"2026-03-02T09:00:04Z","message":"ignoring nodepool, not ready","NodePool":{"name":"main"}}`
+	for _, prefix := range []string{"karpenter-abc controller ", "2026-03-02T09:00:04.000000+00:00 compute/stream "} {
+		if log, err := ReadLog(strings.NewReader(prefix+line), logged); err != nil || len(log.Entries) != 1 || log.Entries[0].Pool != "main" {
+			t.Errorf("after %q: got %+v, %v", prefix, log.Entries, err)
+		}
+	}
+}

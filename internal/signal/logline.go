@@ -58,6 +58,10 @@ func stripPrefixes(line string) (string, time.Time) {
 	if hasAnyPrefix(rest, "stderr F ", "stdout F ") {
 		line = rest[len("stderr F "):]
 	}
+	// stern puts the pod and the container before a line, and aws logs tail the stream.
+	if i := strings.Index(line, ` {"level":`); i > 0 && strings.Count(line[:i], " ") <= 2 && !strings.ContainsAny(line[:i], `{"]:`) {
+		line = line[i+1:]
+	}
 	return line, at
 }
 

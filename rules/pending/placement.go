@@ -74,6 +74,7 @@ func (q *inquiry) judgeRoutes() {
 		q.judgeByMessages()
 	}
 	q.noteConfinement(best)
+	q.offerLabel(best)
 	q.addOtherRoutes()
 	q.rest(best)
 }
@@ -96,6 +97,17 @@ func (q *inquiry) allowForUnmatchedGroups() {
 	if i > 0 && best.distance.other&stateCauses == 0 {
 		group := q.routes[i]
 		q.routes = slices.Insert(slices.Delete(q.routes, i, i+1), 0, group)
+	}
+}
+
+// offerLabel is for a pod that selects hand-labelled nodes of a NodePool, which are full. Its first fix is to give new nodes the label too.
+func (q *inquiry) offerLabel(best *route) {
+	i := slices.IndexFunc(q.routes, func(r *route) bool { return r.view == best.view && r.nodePool() })
+	if i <= 0 || best.admission != nil || len(q.findings) == 0 || q.findings[0].Class != finding.Room || q.pinned() {
+		return
+	}
+	if blockers := q.routes[i].admission.Blockers; len(blockers) > 0 && blockers[0].ID == rules.NodeSelectorMismatch {
+		q.findings[0].Changes = slices.Concat(blockers[0].Changes, q.findings[0].Changes)
 	}
 }
 

@@ -94,10 +94,12 @@ func setOf(ids ...rules.ID) (set causeSet) {
 var precedence = func() map[rules.ID]int {
 	ids := []rules.ID{rules.NodeSelectorMismatch, rules.ResourceNotOffered, rules.NodeNotReady}
 	for _, c := range rules.PendingCauses() {
-		if !slices.Contains(ids, c.ID) {
+		if !slices.Contains(ids, c.ID) && c.ID != rules.NodePoolNotReady {
 			ids = append(ids, c.ID)
 		}
 	}
+	// A NodePool that Karpenter passes over is further from working than one whose launches fail.
+	ids = append(ids, rules.NodePoolNotReady)
 	order := map[rules.ID]int{}
 	for i, id := range ids {
 		order[id] = i

@@ -160,6 +160,8 @@ func (a *answer) singlesOut(key string) bool {
 	switch {
 	case key == labelZone || key == labelZoneID || key == corev1.LabelTopologyRegion:
 		return false
+	case slices.ContainsFunc(a.t.wanted[key].Listed(), p.namedAfter):
+		return true
 	case ofOffering(key):
 		return plain && len(p.market(&p.stock().reach, p.labels).capacityTypes) == 1
 	case key == corev1.LabelArchStable:
@@ -168,6 +170,15 @@ func (a *answer) singlesOut(key string) bool {
 	// A generation or a number of CPUs is found in every kind of machine.
 	kind := func(part string) bool { return strings.Contains(shortKey(key), part) }
 	return plain && p.defines(key) || slices.ContainsFunc([]string{"type", "name", "family", "series", "category", "gpu", "accelerator"}, kind)
+}
+
+// namedAfter reports whether the pool's name or a taint of it has a label's value, such as spot or arm64, as a word.
+func (p *Pool) namedAfter(value string) bool {
+	text := p.NodePool.Name
+	for _, taint := range p.template().Taints {
+		text += " " + taint.Key + " " + taint.Value
+	}
+	return len(value) > 2 && slices.Contains(strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(" -./", r) }), value)
 }
 
 // aboutTypes are the blockers that the funnel helps to understand.

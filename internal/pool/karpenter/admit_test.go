@@ -193,6 +193,16 @@ func TestWhatPicksOutATaintedPool(t *testing.T) {
 	}
 }
 
+func TestAPoolNamedAfterTheSelectorIsPickedOut(t *testing.T) {
+	for taint, want := range map[string]bool{"spot": true, "batch": false} {
+		p := aws.pool(nodePool{template: "taints: [{key: " + taint + ", effect: NoSchedule}]"})
+		s := testcluster.Load(t, aws.base(), p, web("cpu: 1", "nodeSelector: {karpenter.sh/capacity-type: spot}"))
+		if got := (row{}).admit(s, false).Targeted; got != want {
+			t.Errorf("taint %s: targeted is %v, want %v", taint, got, want)
+		}
+	}
+}
+
 func TestTargetedAndFunnel(t *testing.T) {
 	p := aws.pool(nodePool{labels: "team: ml", requirements: req(typeKey + " In m5.large m5.xlarge g5.xlarge"), spec: "limits: {cpu: 2}"})
 	tests := []struct {

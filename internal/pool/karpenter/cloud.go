@@ -142,7 +142,9 @@ func (a *answer) emptied() *remark {
 	if r := a.p.emptied(); r != nil {
 		return r
 	}
-	if a.clause(signal.ClauseNoOffering) != nil || a.leftOut() || slices.ContainsFunc(a.d.past.clauses, func(c signal.Clause) bool { return c.Kind == signal.ClauseNoPools }) {
+	// On Azure a size's own labels list only its available zones, so one that is withdrawn also fails the requirements.
+	named := a.p.flavor == machine.KarpenterAzure && len(namedTypes(a.t.labels)) > 0
+	if a.clause(signal.ClauseNoOffering) != nil || named && a.clause(signal.ClauseNoType) != nil || a.leftOut() || slices.ContainsFunc(a.d.past.clauses, func(c signal.Clause) bool { return c.Kind == signal.ClauseNoPools }) {
 		return a.d.past.refusal
 	}
 	return nil
@@ -281,9 +283,9 @@ func (a *answer) withdrawn() *blocker {
 		f := p.finding(rules.Likely, "its machine types are withdrawn", fmt.Sprintf(
 			"%s no longer offers %s to %s. The cloud is out of it, or the quota for it is used up.", p.c.Name(), a.offeringsOf(a.t.usable), p.title()))
 		f.Evidence, f.Changes = []rules.Evidence{said.evidence}, a.elsewhere(a.t.usable[0], nil)
-		f.Notes = []string{"Karpenter withdraws a size that the cloud refused for up to 23 hours, longer than the error's event lasts."}
-		if p.flavor != machine.KarpenterAzure {
-			f.Notes = nil
+		if p.flavor == machine.KarpenterAzure {
+			f.Notes = []string{"A refused size stays withdrawn for up to 23 hours, longer than the error's event lasts. One over its family's quota is withheld with no error at all."}
+			f.Changes = slices.Insert(f.Changes, len(f.Changes)-1, p.quotaCheck(a.t.usable[0]))
 		}
 		return f
 	}}

@@ -70,7 +70,8 @@ func (a *answer) otherTypes(refused *shape) []change.Change {
 		nearest = append(nearest, shapeOf(candidates, t.Name))
 	}
 	var changes []change.Change
-	if open, _ := p.openingFor(nearest...); len(nearest) > 0 {
+	// A pool that has dozens of types to fall back on gains nothing from three more.
+	if open, _ := p.openingFor(nearest...); len(nearest) > 0 && len(a.t.usable) < 50 {
 		changes = append(changes, p.allowTypes(open, nearest...))
 		changes[0].Tradeoff = "They are the nearest types that hold the pod. Price and performance differ a little."
 	}
@@ -88,6 +89,9 @@ func (a *answer) otherZones(r *refusal) []change.Change {
 	zones := keep(a.curingValues(labelZone), func(zone string) bool {
 		return !p.labels.Get(labelZone).Has(zone) && slices.Contains(p.stock().reach.zones, zone) && (r == nil || len(r.OtherZones) == 0 || slices.Contains(r.OtherZones, zone))
 	})
+	if _, pinned := a.t.wanted[labelZone]; pinned && len(a.zones()) < len(p.market(&p.stock().reach, p.labels).zones) {
+		return unchecked([]change.Change{a.unselect(labelZone)})
+	}
 	if len(zones) == 0 || p.fixes(labelZone) {
 		return nil
 	}
@@ -123,6 +127,12 @@ func (p *Pool) quotaAdvice(r *refusal, refused *shape) change.Change {
 		quota += " in " + region
 	}
 	return change.Advice(fmt.Sprintf("Ask the cloud to raise %s, or delete machines that count against it", quota), "A request may take hours to be granted.")
+}
+
+// quotaCheck tells how to rule out Azure's quota for a size.
+func (p *Pool) quotaCheck(sh *shape) change.Change {
+	return change.Advice(fmt.Sprintf("Look up the quota of the %s series in az vm list-usage, and ask for more if it has fewer than %d vCPUs left", sh.Series(), sh.VCPU),
+		"A request may take hours to be granted.")
 }
 
 func (p *Pool) subnetAdvice(r *refusal) change.Change {

@@ -1,18 +1,15 @@
 package karpenter
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"example.com/why-pending/internal/change"
 	"example.com/why-pending/internal/finding"
-	"example.com/why-pending/internal/signal"
+	"example.com/why-pending/internal/machine"
 	"example.com/why-pending/internal/snapshot"
 	"example.com/why-pending/internal/words"
 	"example.com/why-pending/rules"
@@ -20,6 +17,9 @@ import (
 
 // patience is how long a pod may wait with no word from Karpenter, which looks at every pending pod within seconds.
 const patience = 3 * time.Minute
+
+// batchWindow is the longest that a running Karpenter collects pods before it acts.
+const batchWindow = 10 * time.Second
 
 // judgeLaunches weighs what Karpenter has done against what the objects say that it could do.
 // A claim that serves the pod settles the matter either way; otherwise the objects outrank the history.
@@ -99,7 +99,7 @@ func (a *answer) trouble(in *arrival) *blocker {
 
 // judgeIdle is for a pool that should work and has nothing on its way.
 func (a *answer) judgeIdle() {
-	for _, check := range []func() *blocker{a.withdrawn, a.heldElsewhere, a.objection, a.topologyObjection, a.vanished, a.silence} {
+	for _, check := range []func() *blocker{a.withdrawn, a.heldElsewhere, a.objection, a.topologyObjection, a.podObjection, a.vanished, a.silence} {
 		if b := check(); b != nil {
 			a.add(b.id, b.class, b.word)
 			return
@@ -166,74 +166,6 @@ func (a *answer) holding(first bool) *blocker {
 	return nil
 }
 
-// objection believes Karpenter where it finds no machine type and we do: it knows what the region offers.
-func (a *answer) objection() *blocker {
-	c := a.clause(signal.ClauseTooSmall, signal.ClauseNoType, signal.ClauseMinValues, signal.ClauseLimits)
-	if c == nil || len(a.t.affordable) == 0 {
-		return nil
-	}
-	if larger := a.beyondLimits(); larger != nil && c.Kind != signal.ClauseNoType {
-		return &blocker{id: rules.NodePoolLimitReached, class: finding.Supply, word: func() finding.Finding {
-			f := a.limitReached(larger)
-			f.Confidence, f.Evidence = rules.Likely, append(f.Evidence, a.d.past.refusal.evidence)
-			f.Notes = append(f.Notes, a.t.affordable[0].Name+" would still fit, but the region may not offer it.")
-			return f
-		}}
-	}
-	if keys := slices.Sorted(maps.Keys(a.p.minValues)); c.Kind == signal.ClauseMinValues && len(keys) > 0 {
-		key := keys[max(slices.IndexFunc(keys, func(key string) bool { return strings.Contains(c.Text, key+"]") || key == c.Key }), 0)]
-		return &blocker{id: rules.NoInstanceType, class: finding.Intrinsic, word: func() finding.Finding { return a.saysTooFew(key) }}
-	}
-	if c.Kind == signal.ClauseLimits || c.Kind == signal.ClauseMinValues {
-		return nil // the pool has changed since
-	}
-	id := rules.NoInstanceType
-	if c.Kind == signal.ClauseTooSmall && slices.ContainsFunc(a.d.need.other, snapshot.IsExtended) {
-		id = rules.ResourceNotOffered
-	} else if c.Kind == signal.ClauseTooSmall {
-		id = rules.OversizedRequest
-	}
-	return &blocker{id: id, class: finding.Intrinsic, word: func() finding.Finding {
-		a.lack(missingCatalog)
-		wants := keep(a.d.need.all.Names(), func(name corev1.ResourceName) bool { return name != corev1.ResourcePods })
-		f := a.p.finding(rules.Likely, "Karpenter finds no machine type", fmt.Sprintf(
-			"Karpenter finds no machine type in %s for a pod with %s. %s should serve, so the region may not offer such types.",
-			a.p.title(), amounts(wants, func(name corev1.ResourceName) int64 { return a.d.need.all[name] }), words.Either(namesOf(a.t.affordable), 3)))
-		f.Evidence = []rules.Evidence{a.d.past.refusal.evidence}
-		f.Changes = append(a.otherTypes(a.t.affordable[0]), change.Advice("Allow larger or more machine types in "+a.p.title(), sharedNote))
-		if archs := a.p.imageArchs(); len(archs) > 0 && !slices.ContainsFunc(a.t.affordable, func(sh *shape) bool { return slices.Contains(archs, sh.Arch) }) {
-			arch := a.t.affordable[0].Arch
-			f.Summary = fmt.Sprintf("It needs an %s machine, and %s of %s has an image only for %s.", arch, a.p.classTitle(), a.p.title(), words.List(archs, 2))
-			f.Changes = []change.Change{change.Advice(fmt.Sprintf("Add an %s image to amiSelectorTerms in %s", arch, a.p.classTitle()), "")}
-		}
-		return f
-	}}
-}
-
-// topologyObjection believes Karpenter where it finds no domain for the pod and we do. Its count differs by version, and includes pods on their way.
-func (a *answer) topologyObjection() *blocker {
-	c := a.clause(signal.ClauseSpread, signal.ClauseAntiAffinity, signal.ClauseAffinity)
-	if c == nil || !a.d.tied {
-		return nil
-	}
-	return &blocker{id: c.Causes[0], class: finding.Intrinsic, word: func() finding.Finding {
-		rule := map[signal.ClauseKind]string{signal.ClauseSpread: "spread constraint", signal.ClauseAntiAffinity: "anti-affinity", signal.ClauseAffinity: "pod affinity"}[c.Kind]
-		f := a.aboutPod(rules.Likely, "Karpenter cannot meet its "+rule, fmt.Sprintf(
-			"Karpenter finds no place in %s that meets its %s by %s, though the scheduler would accept a new node.", a.p.title(), rule, cmp.Or(c.Key, "topology")))
-		f.Evidence = []rules.Evidence{a.d.past.refusal.evidence}
-		f.Changes = []change.Change{change.Advice(fmt.Sprintf("Let %s launch in every domain that Karpenter's event counts, or make the %s a preference", a.p.title(), rule), "")}
-		return f
-	}}
-}
-
-// beyondLimits returns the usable shapes that the limits rule out, if those leave hardly any choice.
-func (a *answer) beyondLimits() []*shape {
-	if 10*len(a.t.affordable) > len(a.t.usable) {
-		return nil
-	}
-	return keep(a.t.usable, func(sh *shape) bool { return !sh.within(a.left) })
-}
-
 // silence is for a pod that has waited, and of which Karpenter has said nothing.
 func (a *answer) silence() *blocker {
 	d, c := a.d, a.p.c
@@ -246,7 +178,8 @@ func (a *answer) silence() *blocker {
 	if halted != nil && d.s.Age(halted.at) > current {
 		halted = nil
 	}
-	if waited < patience {
+	absent := a.p.flavor == machine.KarpenterAWS && c.Deployment == nil && d.s.KnowsAll(snapshot.KindDeployment) && c.history().alive.Before(d.pod.Created)
+	if waited < patience && (!absent || waited < batchWindow) {
 		return nil
 	}
 	if c.s.Log == nil {

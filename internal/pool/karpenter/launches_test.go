@@ -131,6 +131,14 @@ func TestNodesThatNeverServe(t *testing.T) {
 		{name: "a fallback pool is never tried", cluster: unhealthy("2m", aws.pool(nodePool{name: "fallback"})), pool: "fallback", want: "node-not-joining", says: "NodePool fallback would serve"},
 		{name: "less room than estimated", cluster: twice("1400m", ""), want: "launch-loop", says: "node-main-b", fix: "instance-cpu Gt 2", cures: true},
 		{name: "a taint that the pool does not declare", cluster: twice("1930m", "{key: agent, effect: NoSchedule}"), want: "launch-loop", fix: "Add agent:NoSchedule to startupTaints"},
+		{
+			name: "the nominations have expired", want: "launch-loop?", says: "main-c is only the next try",
+			cluster: []string{aws.base(), aws.pool(nodePool{}), web("cpu: 1500m", ""), joined("main-a", "9m", "1400m", "", true), joined("main-b", "4m", "1400m", "", true), booting("main-c", "1m")},
+		},
+		{
+			name:    "empty nodes that were made for other pods",
+			cluster: []string{aws.base(), aws.pool(nodePool{}), web("cpu: 1450m", ""), joined("main-a", "9m", "1400m", "", true), joined("main-b", "4m", "1400m", "", true)},
+		},
 		{name: "nodes that other pods took", cluster: append(twice("1400m", ""), peer("node-main-a"), peer("node-main-b"))},
 	})
 }
@@ -209,6 +217,8 @@ func TestKarpentersWord(t *testing.T) {
 			name: "it counts a spread otherwise", want: "topology-spread?",
 			cluster: []string{aws.base(), aws.pool(nodePool{}), spread, objection("1m", "unsatisfiable topology constraint for topology spread, key="+zoneKey)},
 		},
+		{name: "a withdrawn Azure size fails the requirements", cluster: onAzure(objection("1m", "no instance type met all requirements")), want: "sku-not-available?", says: "or the quota"},
+		{name: "it turns the pod away", cluster: onAWS(objection("1m", "failed to validate pvc, provisioner is not supported (StorageClass=fast)")), want: "pvc-unbound?", says: "StorageClass=fast"},
 		{name: "it knows the region better", cluster: onAWS(objection("1m", tooSmall)), want: "oversized-request?"},
 		{name: "an old objection", cluster: onAWS(objection("30m", tooSmall))},
 		{name: "an objection to another pool", cluster: onAWS(objection("1m", strings.Replace(tooSmall, "main", "gpu", 1)))},

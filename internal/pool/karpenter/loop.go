@@ -24,13 +24,13 @@ type misfit struct {
 
 // loop returns launch-loop if nodes keep joining for the pod and it stays Pending. A node that other pods have filled does not count.
 func (a *answer) loop(in *arrival) *blocker {
-	if !a.d.real || a.d.past.nominee == "" {
+	if !a.d.real || a.d.past.nominee == "" && a.d.past.heard {
 		return nil
 	}
 	var wasted []*launch
 	var last *misfit
 	for _, l := range a.p.launches() {
-		if l.joined.IsZero() || l.first.Before(a.d.pod.Created) || !slices.Contains(l.pods, snapshot.RefOf(a.d.pod)) {
+		if l.joined.IsZero() || l.first.Before(a.d.pod.Created) || !slices.Contains(l.pods, snapshot.RefOf(a.d.pod)) && !a.sizedFor(l) {
 			continue
 		}
 		if l.claim == nil || a.p.c.NodeOf(l.claim) == nil {
@@ -39,11 +39,22 @@ func (a *answer) loop(in *arrival) *blocker {
 			wasted, last = append(wasted, l), m
 		}
 	}
-	again := last != nil && in != nil && in.machineType == last.node.MachineType()
+	again := last != nil && in != nil && in.machineType == last.node.MachineType() && len(wasted[0].pods) > 0
 	if len(wasted) < 2 && !again {
 		return nil
 	}
-	return &blocker{rules.LaunchLoop, finding.Supply, func() finding.Finding { return a.wordLoop(wasted, last) }, true}
+	return &blocker{rules.LaunchLoop, finding.Supply, func() finding.Finding { return a.wordLoop(wasted, last, in) }, true}
+}
+
+// sizedFor reports whether a launch whose nominations are lost has a node, and was made for just such a pod beside the DaemonSets.
+func (a *answer) sizedFor(l *launch) bool {
+	if len(l.pods) > 0 || l.claim == nil || a.p.c.NodeOf(l.claim) == nil || len(a.t.failures)+len(a.t.conflicts) > 0 {
+		return false
+	}
+	sh, requests := shapeOf(a.t.matching, l.machineType), snapshot.ResourcesOf(l.claim.Spec.Resources.Requests)
+	return sh != nil && !slices.ContainsFunc([]corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory}, func(name corev1.ResourceName) bool {
+		return requests[name] < a.d.need.all[name] || requests[name] > a.d.need.all[name]+sh.daemons[name]
+	})
 }
 
 func (a *answer) misfitOf(claim *snapshot.NodeClaim) *misfit {
@@ -61,15 +72,19 @@ func (a *answer) misfitOf(claim *snapshot.NodeClaim) *misfit {
 	return &misfit{node, failures}
 }
 
-func (a *answer) wordLoop(wasted []*launch, last *misfit) finding.Finding {
+func (a *answer) wordLoop(wasted []*launch, last *misfit, in *arrival) finding.Finding {
 	p := a.p
-	f := p.finding(certainIf(last != nil && len(wasted) > 1), "its nodes never fit the pod", fmt.Sprintf(
+	f := p.finding(certainIf(last != nil && len(wasted) > 1 && a.d.past.nominee != ""), "its nodes never fit the pod", fmt.Sprintf(
 		"%s keeps launching nodes for it, and it never fits them.", p.title()))
 	for _, l := range wasted[max(len(wasted)-3, 0):] {
 		source := snapshot.Ref{Kind: snapshot.KindNodeClaim, Name: l.name}.String()
 		f.Evidence = append(f.Evidence, rules.Evidence{Source: source, Fact: fmt.Sprintf("was created for it %s and joined%s", p.c.ago(l.first), machineOf(l))})
 	}
+	if in != nil {
+		f.Evidence = append(f.Evidence, finding.Cite(in.claim, "is only the next try"+machineOf(in.launch)))
+	}
 	if last == nil {
+		f.Notes = []string{"None of them is left. The usual reasons are less memory than Karpenter estimates, and a taint or a pod that it does not expect."}
 		f.Changes = []change.Change{change.Advice("Ask again while one of those nodes exists, to see what it lacks", "")}
 		return f
 	}

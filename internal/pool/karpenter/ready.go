@@ -53,6 +53,12 @@ func (p *Pool) condition(name string) *snapshot.Condition {
 	return snapshot.FindCondition(p.NodePool.Status.Conditions, name)
 }
 
+// rejected reports whether Karpenter has found the pool's present spec invalid.
+func (p *Pool) rejected() bool {
+	valid := p.condition("ValidationSucceeded")
+	return valid != nil && valid.Status == "False" && !p.edited() && p.notReady() != nil
+}
+
 // reclassed reports whether a fork has added the pool or pointed it at another class.
 func (p *Pool) reclassed() bool {
 	return p.original == nil || p.original.Spec.Template.Spec.NodeClassRef != p.template().NodeClassRef
@@ -109,7 +115,7 @@ var classAdvice = map[string]string{
 	"SecurityGroupsReady":       "Correct securityGroupSelectorTerms in %s, or the groups' tags",
 	"AMIsReady":                 "Correct amiSelectorTerms in %s",
 	"ImagesReady":               "Set an imageFamily in %s that this Kubernetes version has images for",
-	"InstanceProfileReady":      "Correct the role or instanceProfile of %s, and let the controller manage it",
+	"InstanceProfileReady":      "Correct the role or instanceProfile of %s, or its access entry",
 	"CapacityReservationsReady": "Correct capacityReservationSelectorTerms in %s",
 	"ValidationSucceeded":       "Correct %s, or grant the controller the permission that the message names",
 }
@@ -233,6 +239,9 @@ func gistOf(c *snapshot.Condition) string {
 
 // withOthersBlamed adds to the finding of a pool that is not ready why Karpenter's event points elsewhere.
 func (a *answer) withOthersBlamed(f finding.Finding) finding.Finding {
+	if p := a.p; p.rejected() && len(p.stock().own) == 0 {
+		f.Changes = slices.Concat(a.respell(p.clash(p.labels)), f.Changes)
+	}
 	if c := a.clause(signal.ClauseLimits); c != nil && !a.t.limited() {
 		f.Notes = append(slices.Clip(f.Notes), "Karpenter says that all instance types exceed the pool's limits. They do not: that is how it words an empty list of types.")
 	} else if len(a.d.past.clauses) > 0 && a.clause() == nil {

@@ -30,6 +30,10 @@ func TestNotReady(t *testing.T) {
 			name: "a v1beta1 class that finds no subnet", want: "nodepool-not-ready?", says: "subnetSelectorTerms team=a",
 			cluster: classed(beta, nodePool{class: "c"}, "{apiVersion: karpenter.k8s.aws/v1beta1, kind: EC2NodeClass, metadata: {name: c}, spec: {subnetSelectorTerms: [{tags: {team: a}}]}, status: {amis: [{}]}}"),
 		},
+		{
+			name: "an invalid value also leaves no type", want: "nodepool-not-ready", fix: "Write on-demand",
+			cluster: classed(aws, nodePool{status: invalid, requirements: req("karpenter.sh/capacity-type In ondemand")}),
+		},
 		{name: "a dump that left out the classes", cluster: []string{aws.pool(nodePool{status: ready}), web("cpu: 1", "")}},
 	})
 }
@@ -50,6 +54,7 @@ func TestHealth(t *testing.T) {
 		{name: "a stale lease", cluster: onAWS(up, lease("20m")), want: "autoscaler-unhealthy?", fix: "Restart"},
 		{name: "a stale lease and a fresh event", cluster: onAWS(up, lease("20m"), event("Node/a", "1m", "Unconsolidatable", "Can't replace with a cheaper node"))},
 		{name: "a managed one that says nothing", cluster: onAzure(scheduler), want: "autoscaler-unhealthy?", says: "Node Auto Provisioning has not acted on it in 40m"},
+		{name: "no Deployment runs it", cluster: []string{aws.base(), aws.pool(nodePool{}), pending("web", "30s", "cpu: 1", ""), strings.ReplaceAll(scheduler, ago("40m"), ago("30s"))}, want: "autoscaler-unhealthy?"},
 		{name: "a pod that has only just come", cluster: []string{azure.base(), azure.pool(nodePool{}), pending("web", "10s", "cpu: 1", ""), scheduler}},
 	})
 }

@@ -25,6 +25,8 @@ func (a *answer) judgeTypes() {
 		if t.scarce != "" {
 			a.add(rules.NoInstanceType, finding.Intrinsic, a.tooFewValues)
 		}
+	case a.p.rejected() && len(a.p.stock().own) == 0:
+		// The requirement that Karpenter calls invalid is also the one that no type meets.
 	case a.beyondCatalog():
 		a.lack(missingCatalog)
 		a.add(rules.Unknown, finding.Supply, a.unknownTypes)
