@@ -161,10 +161,14 @@ func (p *Pool) siblingName(sibling Sibling) string {
 	if p.shape().Labels[osLabel] == "windows" {
 		length = 6
 	}
-	taken := map[string]bool{}
-	for _, n := range p.s.Nodes.All() {
-		taken[NameOf(n)] = true
-	}
+	type key struct{}
+	taken := maps.Clone(snapshot.Memo(p.s, key{}, func(built *snapshot.Snapshot) map[string]bool {
+		names := map[string]bool{}
+		for _, n := range built.Nodes.All() {
+			names[NameOf(n)] = true
+		}
+		return names
+	}))
 	for i := range p.s.CloudPools {
 		taken[p.s.CloudPools[i].Name] = true
 	}

@@ -19,6 +19,8 @@ type Catalog struct {
 	overlay map[string]*Type // keyed in lower case
 	// listed holds, for each cloud that a file lists in full, the names that exist.
 	listed map[Cloud]map[string]bool
+	// sorted remembers All's result for each Cloud.
+	sorted sync.Map
 }
 
 // tableTypes holds the embedded types, keyed in lower case.
@@ -212,6 +214,11 @@ func (c *Catalog) Complete(cloud Cloud) bool { return c.listed[cloud] != nil }
 // Complete, these are only the listed ones. The zero Cloud has the types that
 // files and nodes gave, however they are named: kwok's may be named as AWS's are.
 func (c *Catalog) All(cloud Cloud) []*Type {
+	all, _ := c.sorted.LoadOrStore(cloud, sync.OnceValue(func() []*Type { return c.collect(cloud) }))
+	return slices.Clone(all.(func() []*Type)())
+}
+
+func (c *Catalog) collect(cloud Cloud) []*Type {
 	var all []*Type
 	listed := c.listed[cloud]
 	for key, t := range c.overlay {

@@ -18,22 +18,23 @@ func Smallest(types []*Type, c Config, request Resources, near *Type) (*Type, bo
 	type candidate struct {
 		*Type
 		class float64
+		place int
 	}
-	var candidates []candidate
-	for _, t := range types {
-		if near == nil || t.Arch == near.Arch {
-			candidates = append(candidates, candidate{t, t.bulkClass()})
+	candidates := make([]candidate, 0, len(types))
+	for i, t := range types {
+		if (near == nil || t.Arch == near.Arch) && !t.tooSmall(request) {
+			candidates = append(candidates, candidate{t, t.bulkClass(), i})
 		}
 	}
 	// Sizing a type is slow, so the search goes from the smallest up, and ends once an ordinary one will do.
-	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(a.class, b.class) })
+	slices.SortFunc(candidates, func(a, b candidate) int { return cmp.Or(cmp.Compare(a.class, b.class), a.place-b.place) })
 	var best candidate
 	var bestOddity int
 	for _, t := range candidates {
 		if best.Type != nil && bestOddity == 0 && t.class > best.class {
 			break
 		}
-		if t.tooSmall(request) || !t.forSale() {
+		if !t.forSale() {
 			continue
 		}
 		oddity := t.oddity(near)
