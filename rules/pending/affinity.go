@@ -79,7 +79,7 @@ func antiAffinity(b *blocker) (f finding.Finding) {
 	if r.Theirs {
 		f.Changes = slices.Concat(room, b.escape(r), b.remedies())
 	} else {
-		f.Changes = slices.Concat(room, []change.Change{b.relax(r.Term)}, b.remedies(), b.scaleToFit())
+		f.Changes = slices.Concat(room, b.remedies(), []change.Change{b.relax(r.Term)}, b.scaleToFit())
 	}
 	return f
 }

@@ -171,7 +171,7 @@ func (a *answer) wordRefusal(l *launch) finding.Finding {
 		f.Evidence[0].Fact = strings.Replace(r.evidence.Fact, "said ", "said of NodeClaim "+l.name+" ", 1)
 	}
 	if r.Cause == rules.SKUNotAvailable || r.Cause == rules.CloudQuotaExceeded && !r.general() {
-		f.Summary += a.narrowness()
+		f.Summary += a.narrowness(r)
 	}
 	tries := keep(p.launches(), func(other *launch) bool {
 		return other.name != "" && other.refusal != nil && other.refusal.Cause == r.Cause && a.d.s.Age(other.refusal.at) < time.Hour
@@ -186,7 +186,7 @@ func (a *answer) wordRefusal(l *launch) finding.Finding {
 		}
 		f.Notes = append(f.Notes, fmt.Sprintf("No node is on its way: the pod is nominated for %s, which %s.", nominee.name, fate))
 	} else if p.emptied() != nil {
-		f.Notes = append(f.Notes, "Karpenter blames the NodePool's requirements. They are sound: it has withdrawn what was refused.")
+		f.Notes = append(f.Notes, "Karpenter's event blames the NodePool's requirements. They are sound: it has only stopped offering what the cloud refused.")
 	}
 	if r.Cause == rules.CloudQuotaExceeded && strings.Contains(r.evidence.Fact, "InsufficientCapacityError") {
 		f.Notes = append(f.Notes, "The event's reason says capacity, but its text says quota.")
@@ -244,12 +244,14 @@ func (a *answer) offeringsOf(shapes []*shape) string {
 	return text
 }
 
-func (a *answer) narrowness() string {
+func (a *answer) narrowness(r *refusal) string {
 	switch oneType, oneZone := len(a.t.usable) == 1, len(a.zones()) == 1; {
 	case oneType && oneZone:
 		return " The pool has no other machine type or zone to try."
 	case oneType:
 		return " The pool has no other machine type to try."
+	case r.MachineType != "" && len(a.t.usable) > 1 && len(a.t.usable) <= 3:
+		return " The pod can only get " + a.offeringsOf(a.t.usable) + "."
 	case oneZone:
 		return " The pool has no other zone to try."
 	}

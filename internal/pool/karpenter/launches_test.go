@@ -155,6 +155,10 @@ func TestCloudErrors(t *testing.T) {
 	other := pending("other", "3m", "cpu: 1", "") + "\n---\n" + nominated("other", "main-a", "2m")
 	run(t, []row{
 		{name: "a stockout", cluster: onAWS(gone("1m", stockout)), want: "sku-not-available?", says: "m5.large in us-east-1a (InsufficientInstanceCapacity)", fix: "Allow m5"},
+		{
+			name: "the error names one of two types", want: "sku-not-available?", says: "can only get m5a.large or m5.large",
+			cluster: []string{aws.base(), aws.pool(nodePool{requirements: req(typeKey + " In m5.large m5a.large")}), web("cpu: 1", ""), gone("1m", stockout)},
+		},
 		{name: "a quota under the same reason", cluster: onAWS(gone("1m", vcpuLimit)), want: "cloud-quota-exceeded?", says: "VcpuLimitExceeded", fix: "Ask the cloud to raise"},
 		{name: "a subnet under the same reason", cluster: onAWS(gone("1m", fleetError+"InsufficientFreeAddressesInSubnet: There are not enough free addresses in subnet 'subnet-0abc1'")), want: "subnet-exhausted?", fix: "subnet-0abc1"},
 		{name: "a missing service-linked role", cluster: onAWS(gone("1m", fleetError+"AuthFailure.ServiceLinkedRoleCreationNotPermitted: no")), want: "launch-failed?", fix: "AWSServiceRoleForEC2Spot"},
