@@ -200,6 +200,9 @@ func (q *inquiry) spellAdmission(r *route) string {
 		return brief(wait)
 	}
 	var parts []string
+	if len(a.Blockers) > 0 && a.Blockers[0].ID == rules.NodeSelectorMismatch {
+		parts = append(parts, brief(&a.Blockers[0])) // tolerating its taint would not be enough
+	}
 	if len(a.Failures) > 0 {
 		parts = append(parts, q.tally(r.sites))
 	}

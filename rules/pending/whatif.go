@@ -171,7 +171,9 @@ func (c *cluster) lintPools() (reports []rules.Report) {
 		}
 		fixes := allFixes(q.findings, ref.Name)
 		if q.findings[0].Class == finding.Warning {
-			q.findings = slices.Insert(q.findings, 0, certain(rules.NotPending, finding.Warning, "The NodePool would be accepted, with warnings."))
+			accepted := certain(rules.NotPending, finding.Warning, "It is valid, with "+words.Count(len(q.findings), "warning")+".")
+			accepted.Brief = "accepted"
+			q.findings = slices.Insert(q.findings, 0, accepted)
 		}
 		q.chain = []rules.Step{step(atAutoscaler, results[q.findings[0].ID.Verdict()], brief(&q.findings[0]))}
 		reports = append(reports, q.report(fixes))

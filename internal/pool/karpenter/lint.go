@@ -87,7 +87,7 @@ func (p *Pool) lintDrift() *finding.Finding {
 			names, keys = append(names, n.Name), append(keys, failed...)
 		}
 	}
-	if len(names) == 0 || !p.edited() {
+	if len(names) == 0 || !p.edited() || p.notReady() != nil {
 		return nil
 	}
 	f := p.finding(rules.Certain, "its nodes drift", fmt.Sprintf("%s of %s would no longer meet %s, so Karpenter would replace %s: %s.",
