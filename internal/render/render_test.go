@@ -276,6 +276,30 @@ func TestSurveyPutsWhatMattersFirst(t *testing.T) {
 	}
 }
 
+func TestALongSurveyIsGrouped(t *testing.T) {
+	a := &explain.Answer{Survey: true, Verdict: rules.Blocked, Reports: []rules.Report{report("Node", "a", rules.LocalStorage)}}
+	for i := range 100 {
+		a.Reports = append(a.Reports, report("Node", fmt.Sprint("b", i), rules.PDBBlocks))
+	}
+	for i := range 50 {
+		r := report("Node", fmt.Sprint("c", i), rules.DoNotDisrupt)
+		r.Node.Pool = fmt.Sprint("p", i)
+		a.Reports = append(a.Reports, r)
+	}
+	a.Reports = append(a.Reports, report("Node", "d", rules.Cooldown))
+	if got := printed(t, a, Style{Format: Text}); !strings.Contains(got, "waiting  cooldown\n  In all: 151 blocked, 1 waiting.") {
+		t.Errorf("the waiting node has no row:\n%s", got)
+	}
+	const want = `
+  NODES  EMPTIEST  POOL  REQ  VERDICT  CAUSE
+  100    b0        apps  25%  blocked  pdb-blocks
+  1      a         apps  25%  blocked  local-storage
+`
+	if got := printed(t, a, Style{Format: Text}); !strings.Contains(got, want) {
+		t.Errorf("got:\n%s\nwant it to hold:%s", got, want)
+	}
+}
+
 func TestAnExpiryIsNotTheBlockersEnd(t *testing.T) {
 	r := report("Node", "a", rules.ConsolidationPolicy)
 	r.Due, r.Chain = noon.Add(time.Hour), []rules.Step{{Stage: "timing", Summary: "it expires " + words.Time(noon.Add(time.Hour), noon)}}

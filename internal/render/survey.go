@@ -30,7 +30,13 @@ func (p *page) survey(a *explain.Answer) {
 		listed = slices.Concat(listed, routine)
 	}
 	p.gap()
-	if listed = first(p, listed, p.rows, "node", "nodes"); len(listed) > 0 {
+	switch {
+	case len(listed) > p.rows:
+		groups := fairly(alike(listed), p.rows)
+		p.table(2, headed(groupTable(groups, a.Time)))
+		p.omit(len(listed)-len(groups), "node", "nodes")
+		p.say(2, "In all: "+strings.Join(tally(mapped(listed, func(r rules.Report) string { return string(r.Verdict) })), ", ")+".")
+	case len(listed) > 0:
 		p.table(2, headed(nodeTable(listed, a.Time)))
 	}
 	p.say(2, routineLine(routine))
@@ -43,7 +49,7 @@ func (p *page) survey(a *explain.Answer) {
 	p.say(0, "Name a node for its evidence and a fix.")
 }
 
-// splitRoutine keeps the order of verdicts. Within one, the emptiest nodes come first, as a long table is cut short.
+// splitRoutine keeps the order of verdicts. Within one, the emptiest nodes come first.
 func splitRoutine(reports []rules.Report) (notable, routine []rules.Report) {
 	for _, r := range reports {
 		if scaledown.Routine(r) {
@@ -52,7 +58,6 @@ func splitRoutine(reports []rules.Report) (notable, routine []rules.Report) {
 			notable = append(notable, r)
 		}
 	}
-	order := []rules.Verdict{rules.Blocked, rules.Unsure, rules.Waiting, rules.OK}
 	requested := func(r *rules.Report) float64 {
 		if r.Node == nil || r.Node.Requested == nil {
 			return 1
@@ -60,7 +65,7 @@ func splitRoutine(reports []rules.Report) (notable, routine []rules.Report) {
 		return *r.Node.Requested
 	}
 	slices.SortStableFunc(notable, func(a, b rules.Report) int {
-		return cmp.Or(cmp.Compare(slices.Index(order, a.Verdict), slices.Index(order, b.Verdict)), cmp.Compare(requested(&a), requested(&b)))
+		return cmp.Or(byVerdict(a, b), cmp.Compare(requested(&a), requested(&b)))
 	})
 	return notable, routine
 }
@@ -142,17 +147,68 @@ func routineLine(routine []rules.Report) string {
 func nodeTable(reports []rules.Report, now time.Time) grid {
 	g := grid{{"Node", "Pool", "Req", "Verdict", "Cause"}}
 	for _, r := range reports {
-		pool, cause := "", string(r.Cause.ID)
-		if r.Node != nil {
-			pool = r.Node.Pool
+		g = append(g, []string{r.Subject.Name, poolOf(r), share(r.Node), string(r.Verdict), causeOf(r, now)})
+	}
+	return g
+}
+
+// alike groups the reports of one pool and cause, in their order, except that within a verdict the largest groups come first.
+func alike(reports []rules.Report) [][]rules.Report {
+	var groups [][]rules.Report
+	index := map[[2]string]int{}
+	for _, r := range reports {
+		key := [2]string{poolOf(r), string(r.Cause.ID)}
+		if _, ok := index[key]; !ok {
+			index[key], groups = len(groups), append(groups, nil)
 		}
-		if r.Cause.Confidence == rules.Likely && r.Verdict != rules.Unsure {
-			cause += " (likely)"
+		groups[index[key]] = append(groups[index[key]], r)
+	}
+	slices.SortStableFunc(groups, func(a, b []rules.Report) int { return cmp.Or(byVerdict(a[0], b[0]), len(b)-len(a)) })
+	return groups
+}
+
+// fairly returns at most limit groups. Each that goes is the smallest of the verdict which has the most rows.
+func fairly(groups [][]rules.Report, limit int) [][]rules.Report {
+	for len(groups) > limit {
+		rows, last := map[rules.Verdict]int{}, 0
+		for i, group := range groups {
+			if rows[group[0].Verdict]++; rows[group[0].Verdict] >= rows[groups[last][0].Verdict] {
+				last = i
+			}
 		}
-		if r.Verdict == rules.Waiting && r.Due.After(now) {
-			cause += ", " + words.Duration(r.Due.Sub(now)) + " left"
-		}
-		g = append(g, []string{r.Subject.Name, cmp.Or(pool, "-"), share(r.Node), string(r.Verdict), cause})
+		groups = slices.Delete(groups, last, last+1)
+	}
+	return groups
+}
+
+func byVerdict(a, b rules.Report) int {
+	order := []rules.Verdict{rules.Blocked, rules.Unsure, rules.Waiting, rules.OK}
+	return slices.Index(order, a.Verdict) - slices.Index(order, b.Verdict)
+}
+
+func poolOf(r rules.Report) string {
+	if r.Node == nil {
+		return "-"
+	}
+	return cmp.Or(r.Node.Pool, "-")
+}
+
+func causeOf(r rules.Report, now time.Time) string {
+	cause := string(r.Cause.ID)
+	if r.Cause.Confidence == rules.Likely && r.Verdict != rules.Unsure {
+		cause += " (likely)"
+	}
+	if r.Verdict == rules.Waiting && r.Due.After(now) {
+		cause += ", " + words.Duration(r.Due.Sub(now)) + " left"
+	}
+	return cause
+}
+
+func groupTable(groups [][]rules.Report, now time.Time) grid {
+	g := grid{{"Nodes", "Emptiest", "Pool", "Req", "Verdict", "Cause"}}
+	for _, group := range groups {
+		r := group[0]
+		g = append(g, []string{strconv.Itoa(len(group)), r.Subject.Name, poolOf(r), share(r.Node), string(r.Verdict), causeOf(r, now)})
 	}
 	return g
 }

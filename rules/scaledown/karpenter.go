@@ -164,10 +164,8 @@ func (q *inquiry) consolidate(nodePool *snapshot.NodePool) {
 	q.checkBudget(nodePool, reason)
 	if reason == reasonEmpty {
 		q.passed[placement] = "it has no pod to move"
-		if q.claim != nil {
-			if c := snapshot.FindCondition(q.claim.Status.Conditions, "Consolidatable"); c.True() && q.s.Age(c.LastTransitionTime) > time.Hour && q.s.Age(q.claim.Status.LastPodEventTime) > time.Hour {
-				q.overdue = "it has been empty and Consolidatable for over an hour"
-			}
+		if q.longConsolidatable() {
+			q.overdue = "it has been empty and Consolidatable for over an hour"
 		}
 	} else {
 		q.placeByKarpenter(nodePool, cheaperOnly)

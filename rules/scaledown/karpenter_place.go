@@ -88,7 +88,7 @@ func (q *inquiry) uninitializedDestination(m move) *blocker {
 		"%s would put %s on %s, and moves no pod to a node that it has not initialized.", q.autoscaler, podNames(pods), to.Name))
 	b.likelyIf(true).about(to).cite(to, "joined %s, and lacks the label %s", q.ago(to.CreationTimestamp.Time), karpenter.LabelInitialized)
 	if q.s.Age(to.CreationTimestamp.Time) < 10*time.Minute {
-		b.ID, b.rank = rules.Cooldown, rankCooldown
+		b.ID, b.rank, q.passed[placement] = rules.Cooldown, rankCooldown, to.Name+" has room"
 		return b.fix(change.Advice("Wait for "+to.Name+" to start", ""))
 	}
 	return b.fix(change.Advice("Repair or remove that node: kubectl why-not-scaled-down "+to.Name+" says how", ""))

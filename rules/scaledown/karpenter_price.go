@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"example.com/why-pending/internal/change"
 	"example.com/why-pending/internal/fit"
@@ -107,11 +109,30 @@ func (q *inquiry) comparePrices(nodePool *snapshot.NodePool, m move) *blocker {
 		b = q.noCheaper(m, "Karpenter finds no node cheaper than this "+current)
 		b.hearsay = true
 		b.note("By our catalog %s would be cheaper. It may be out of stock, or dearer in this region.", offers[0].name)
+	case q.doubted(rankPrice) && q.longConsidered():
+		b = q.noCheaper(m, "Karpenter has had over an hour to find a node cheaper than this "+current)
+		b.hearsay = true
+		b.note("By our catalog %s would be cheaper. Karpenter's events would say why it is not used.", offers[0].name)
+		q.lack(rankPrice, shaky, q.unread(snapshot.KindEvent))
 	default:
 		q.passed[placement] = fmt.Sprintf("a cheaper node, such as a %s, can take %s", offers[0].name, podNames(m.Left))
 		return q.unbalanced(nodePool, offers[0].saving)
 	}
 	return b.likelyIf(q.doubted(rankPrice)).about(next.Pool.NodePool).fix(q.allowSmaller(b, next.Pool.NodePool)...).fix(q.keep(m)).fix(q.spare(m)...)
+}
+
+// longConsidered reports whether Karpenter has long been free to replace the node, and its reason for not doing so cannot be read.
+func (q *inquiry) longConsidered() bool {
+	return !q.checking && !q.blocked(rankPassing) && !q.s.KnowsIn(snapshot.KindEvent, metav1.NamespaceDefault) && q.longConsolidatable()
+}
+
+// longConsolidatable reports whether the node has been Consolidatable, with the same pods, for over an hour.
+func (q *inquiry) longConsolidatable() bool {
+	if q.claim == nil {
+		return false
+	}
+	c := snapshot.FindCondition(q.claim.Status.Conditions, "Consolidatable")
+	return c.True() && q.s.Age(c.LastTransitionTime) > time.Hour && q.s.Age(q.claim.Status.LastPodEventTime) > time.Hour
 }
 
 func (q *inquiry) spotGateOff(m move) *blocker {

@@ -2,6 +2,7 @@ package scaledown
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -248,7 +249,7 @@ var karpenterScenarios = []scenario{
 	}, want: rules.NotManaged, likely: true, fix: "Create KWOKNodeClass default"},
 	{name: "Karpenter does not find a NodePool that exists", change: said("DisruptionBlocked", "NodePool not found (NodePool=apps)", time.Minute), want: rules.NotManaged, likely: true, says: "node class"},
 	{name: "its pod would go to a node that never starts", change: all(farIsFull, starting(day)), want: rules.NoPlaceToMove, likely: true, fix: "why-not-scaled-down c"},
-	{name: "or to one that is starting", change: all(farIsFull, starting(time.Minute)), want: rules.Cooldown, likely: true},
+	{name: "or to one that is starting", change: all(farIsFull, starting(time.Minute), expireAfter("720h")), want: rules.Cooldown, likely: true},
 	{name: "such a node comes last", change: starting(day), want: rules.Removable},
 	{name: "a nomination that names only the claim", change: func(w *world) {
 		w.pod("shop", "new", "1", &corev1.Node{}).Status = corev1.PodStatus{Phase: corev1.PodPending}
@@ -266,6 +267,9 @@ var karpenterScenarios = []scenario{
 	{name: "expired, and not deleted", change: expireAfter("1h"), want: rules.Removable, likely: true, says: "expired 23h ago"},
 	{name: "empty for hours", change: all(empty, condition("Consolidatable", 2*time.Hour)), want: rules.Removable, likely: true},
 
+	{name: "events cannot be read, and a cheaper type has long gone unused", change: all(farIsFull, condition("Consolidatable", day), unread(snapshot.KindEvent), func(w *world) {
+		w.context.Catalogs[0].Types = slices.DeleteFunc(w.context.Catalogs[0].Types, func(t machine.Type) bool { return t.Name == "medium" })
+	}), want: rules.NoCheaperReplacement, likely: true, says: "over an hour"},
 	{name: "NodePools cannot be read", change: unread(snapshot.KindNodePool), want: rules.Unknown, likely: true},
 	{name: "pods cannot be read, and an event tells", change: all(unread(snapshot.KindPod), said("DisruptionBlocked", "Pdb prevents pod evictions (PodDisruptionBudget=[shop/web])", time.Minute)), want: rules.PDBBlocks, likely: true, says: "shop/web"},
 }

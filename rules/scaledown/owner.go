@@ -49,7 +49,11 @@ func (q *inquiry) replayOwner() {
 		if unseen {
 			q.lack(rankOwner, slight, q.unreadStatus())
 		}
-		q.add(q.unowned().likelyIf(unseen || !q.s.KnowsIn(snapshot.KindDeployment, metav1.NamespaceSystem)))
+		b := q.unowned().likelyIf(unseen || !q.s.KnowsIn(snapshot.KindDeployment, metav1.NamespaceSystem))
+		if kind := cloudpool.KindOf(q.node); unseen && k == nil && (kind == snapshot.PoolAKS || kind == snapshot.PoolGKE) {
+			b.note("This cloud's autoscaler shows only by its status ConfigMap, and the input has no ConfigMaps. If the pool is autoscaled, this answer is wrong.")
+		}
+		q.add(b)
 	}
 }
 

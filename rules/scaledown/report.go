@@ -84,6 +84,8 @@ func (q *inquiry) due() time.Time {
 		switch {
 		case b.rank == rankFree:
 			return time.Time{}
+		case b.until.IsZero() && q.cause().ID == rules.Cooldown:
+			return time.Time{} // An expiry is not the end of that timer.
 		case b.until.IsZero():
 			return q.forced
 		case b.until.After(last):

@@ -373,6 +373,9 @@ func (sc scenario) run(t *testing.T, provider string) {
 	if sc.due != 0 && !r.Due.Equal(now.Add(sc.due)) {
 		t.Errorf("due in %v, want %v", r.Due.Sub(now), sc.due)
 	}
+	if r.Cause.ID == rules.Cooldown && r.Due.After(now.Add(day)) {
+		t.Errorf("a timer is due only at %v", r.Due)
+	}
 	if t.Failed() {
 		r.Chain, r.Node = nil, nil
 		t.Log(strings.Join(strings.Fields(text(r)), " "))
