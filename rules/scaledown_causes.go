@@ -2,13 +2,13 @@ package rules
 
 var scaleDownCauses = []Cause{
 	{
-		ID: NotManaged, Verdict: Blocked, Title: "no autoscaler owning it",
+		ID: NotManaged, Verdict: Blocked, Title: "the lack of an autoscaler",
 		Meaning:   "No autoscaler owns the node.",
 		Detection: "It is in no Cluster Autoscaler group and has no NodeClaim.",
 		Remedy:    "Enable autoscaling on its pool, or drain and remove it yourself.",
 	},
 	{
-		ID: ScaleDownDisabled, Verdict: Blocked, Title: "scale-down being turned off",
+		ID: ScaleDownDisabled, Verdict: Blocked, Title: "scale-down being disabled",
 		Meaning:   "Cluster Autoscaler's node annotation or flag turns scale-down off.",
 		Detection: "The node has `scale-down-disabled`, or the flag `--scale-down-enabled` is false.",
 		Remedy:    "Remove the annotation or the flag.",
@@ -20,7 +20,7 @@ var scaleDownCauses = []Cause{
 		Remedy:    "Lower the minimum.",
 	},
 	{
-		ID: UtilizationHigh, Verdict: Blocked, Title: "its requests",
+		ID: UtilizationHigh, Verdict: Blocked, Title: "high utilization",
 		Meaning:   "Requests are over Cluster Autoscaler's threshold.",
 		Detection: "The larger of CPU and memory requests over allocatable is compared with the threshold; on a GPU node only GPUs count.",
 		Remedy:    "Lower the requests, or raise the threshold.",
@@ -86,7 +86,7 @@ var scaleDownCauses = []Cause{
 		Remedy:    "Allow smaller types, or enable spot-to-spot consolidation.",
 	},
 	{
-		ID: NodeNotInitialized, Verdict: Blocked, Title: "not being initialized",
+		ID: NodeNotInitialized, Verdict: Blocked, Title: "unfinished initialization",
 		Meaning:   "Karpenter does not yet count the node as initialized.",
 		Detection: "A startup taint remains, a resource never registered, or the node never became Ready.",
 		Remedy:    "Repair the agent or device plugin, or delete the NodeClaim.",
@@ -100,7 +100,7 @@ var scaleDownCauses = []Cause{
 	{
 		ID: DeleteFailed, Verdict: Blocked, Title: "a failed deletion",
 		Meaning:   "The node is drained and the cloud refuses to delete it.",
-		Detection: "The autoscaler's event or log has the cloud's error.",
+		Detection: "The autoscaler's event or log has the cloud's error, or the node has been drained for 30 minutes and is still there.",
 		Remedy:    "Correct what the error names.",
 	},
 	{

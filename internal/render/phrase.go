@@ -59,16 +59,8 @@ func titleOf(id rules.ID) string {
 	return string(id)
 }
 
-// clauses replace "by TITLE" for the causes that are a state of affairs rather than a thing.
-var clauses = map[rules.ID]string{
-	rules.NotManaged:         ": no autoscaler manages it",
-	rules.ScaleDownDisabled:  ": scale-down is disabled",
-	rules.UtilizationHigh:    " by high utilization",
-	rules.NodeNotInitialized: ": the node is not initialized",
-}
-
 // blockedBy ends the sentence "It is blocked".
-func blockedBy(id rules.ID) string { return cmp.Or(clauses[id], " by "+titleOf(id)) }
+func blockedBy(id rules.ID) string { return " by " + titleOf(id) }
 
 // A headline is a report's first line: before, the subject's name, then claim.
 type headline struct {

@@ -203,7 +203,7 @@ func TestHeadlines(t *testing.T) {
 		{report: report("Deployment", "a", rules.ZoneAntiAffinity), whatIf: true, want: "Deployment shop/a would be blocked by zone anti-affinity"},
 		{report: report("Deployment", "a", rules.NotPending), whatIf: true, likely: true, want: "Deployment shop/a would likely run"},
 		{report: report("Pod", "a", rules.Unknown), want: "shop/a is not running, and the cause is unknown"},
-		{report: report("Node", "n", rules.NotManaged), want: "Removal of n is blocked: no autoscaler manages it [not-managed]"},
+		{report: report("Node", "n", rules.NotManaged), want: "Removal of n is blocked by the lack of an autoscaler [not-managed]"},
 		{
 			report: report("Pod", strings.Repeat("a", 200)+"z", rules.ZoneAntiAffinity),
 			want:   "shop/" + strings.Repeat("a", 27) + "..." + strings.Repeat("a", 30) + "z is blocked by zone anti-affinity",
@@ -263,7 +263,7 @@ func TestSurveyPutsWhatMattersFirst(t *testing.T) {
 	a := &explain.Answer{Survey: true, Verdict: rules.Blocked, Reports: []rules.Report{
 		node("a", rules.NotManaged, 0.4), node("b", rules.NotManaged, 0.3), node("c", rules.ScaleDownDisabled, 0.1), agents,
 	}, Holders: []rules.Holder{{ID: rules.NotManaged, Nodes: []string{"a", "b"}}, {ID: rules.ScaleDownDisabled, Nodes: []string{"c"}}}}
-	const want = `3 of 4 nodes are blocked, 1 of them because scale-down is disabled
+	const want = `3 of 4 nodes are blocked, 1 of them by scale-down being disabled
 
   NODE  POOL  REQ  VERDICT  CAUSE
   c     apps  10%  blocked  scale-down-disabled

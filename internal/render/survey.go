@@ -87,6 +87,10 @@ func surveyHeadline(a *explain.Answer, notable []rules.Report) string {
 	case with(rules.Blocked) > 0 && len(a.Holders) > 0:
 		// A pool of fixed size is usually meant to be, as the one that Karpenter itself runs on.
 		top := a.Holders[max(0, slices.IndexFunc(a.Holders, func(h rules.Holder) bool { return h.ID != rules.NotManaged }))]
+		same := slices.DeleteFunc(slices.Clone(notable), func(r rules.Report) bool { return r.Cause.ID != top.ID })
+		if len(same) > 2*len(top.Nodes) { // No one object stands out.
+			top = rules.Holder{ID: top.ID, Nodes: mapped(same, func(r rules.Report) string { return r.Subject.Name })}
+		}
 		if len(top.Nodes) == with(rules.Blocked) {
 			return some(rules.Blocked) + " blocked" + heldBy(top)
 		}
@@ -103,18 +107,11 @@ func surveyHeadline(a *explain.Answer, notable []rules.Report) string {
 
 // heldBy ends the sentence "It is blocked" with the cause, and the object that has to change unless that is the node itself.
 func heldBy(h rules.Holder) string {
-	by := cmp.Or(reasons[h.ID], blockedBy(h.ID))
+	by := blockedBy(h.ID)
 	if h.Object == "" || strings.HasPrefix(h.Object, "Node/") {
 		return by
 	}
 	return by + " (" + objectName(h.Object, "") + ")"
-}
-
-// reasons replace the clauses that are worded for one node.
-var reasons = map[rules.ID]string{
-	rules.NotManaged:         " for lack of an autoscaler",
-	rules.ScaleDownDisabled:  " because scale-down is disabled",
-	rules.NodeNotInitialized: " for not being initialized",
 }
 
 func routineLine(routine []rules.Report) string {

@@ -122,7 +122,7 @@ var caScenarios = []scenario{
 	{name: "the flag for unready nodes", change: all(flag("--scale-down-unready-enabled=false"), func(w *world) { notReady(w.node) }), want: rules.ScaleDownDisabled, says: "not Ready"},
 	{name: "Karpenter's annotation", change: all(unneeded(time.Minute), annotate(annotationDoNotDisrupt, "true")), want: rules.Cooldown, also: rules.IgnoredAnnotation},
 
-	{name: "at the minimum", provider: aks, change: func(w *world) { w.least = 2 }, want: rules.MinCountReached, fix: "from 2 to 1, with az", checked: true},
+	{name: "at the minimum", provider: aks, change: func(w *world) { w.least = 2 }, want: rules.MinCountReached, fix: "from 2 to 1", checked: true},
 	{name: "at the minimum of a zone", provider: gke, change: func(w *world) { w.least = 2 }, want: rules.MinCountReached, says: "each zone", fix: "from 2 to 1", checked: true},
 	{name: "at the minimum once a sibling is gone", change: func(w *world) { w.least = 2; taint(w.addNode("c"), taintToBeDeleted, 0) }, want: rules.MinCountReached, likely: true},
 	{name: "under the cluster's cores", change: all(unneeded(time.Hour), flag("--cores-total=5:100")), want: rules.MinCountReached, says: "cores-total", fix: "--cores-total=4:100", checked: true},
@@ -135,7 +135,7 @@ var caScenarios = []scenario{
 	{name: "at the threshold in 1.32.6", change: all(version("1.32.6"), unneeded(time.Minute), load("1800m")), want: rules.Cooldown},
 	{name: "at the threshold in 1.33.3", change: all(version("1.33.3"), load("1800m")), want: rules.UtilizationHigh},
 	{name: "a higher threshold", change: all(flag("--scale-down-utilization-threshold=0.7"), unneeded(time.Minute), load("2500m")), want: rules.Cooldown},
-	{name: "a hidden threshold", provider: aks, change: load("2"), want: rules.UtilizationHigh, likely: true, fix: "to 0.55, with az", checked: true},
+	{name: "a hidden threshold", provider: aks, change: load("2"), want: rules.UtilizationHigh, likely: true, fix: "to 0.55", checked: true},
 	{name: "a threshold from --pools", provider: aks, change: all(load("2"), profile("scale-down-utilization-threshold", "0.5")), want: rules.UtilizationHigh},
 	{name: "the taint shows that the hidden threshold is higher", provider: aks, change: all(load("2"), unneeded(time.Minute)), want: rules.Cooldown, likely: true},
 	{name: "the log shows that it is lower", provider: aks, change: func(w *world) {
