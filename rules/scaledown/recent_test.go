@@ -140,3 +140,13 @@ func TestRecentSaysWhereTheEvidenceEnds(t *testing.T) {
 		t.Errorf("missing is %+v", got)
 	}
 }
+
+func TestRecentTellsADrainFromARemoval(t *testing.T) {
+	w := newWorld(kwok)
+	deleted(time.Minute)(w)
+	got := Recent(w.build(t), time.Hour, Options{})
+	const want = "In the last 1h, 0 nodes came and 1 went (1 unknown), of which 1 is still draining. No pod was seen to be evicted."
+	if len(got.Removed) != 1 || !got.Removed[0].Draining || got.Summary != want {
+		t.Errorf("removed %+v: %s", got.Removed, got.Summary)
+	}
+}
