@@ -18,6 +18,8 @@ const (
 
 // A page collects lines of text. Its methods take raw text, and escape and wrap it.
 type page struct {
+	// listed is set for a list of reports, where ids on only the shorter headlines would distract.
+	listed bool
 	Style
 	detail
 	lines []string

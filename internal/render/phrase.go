@@ -236,8 +236,13 @@ func missingText(m rules.Missing) string {
 	return sentence(text)
 }
 
+// isAlternative reports whether a finding is another reading of the evidence, and not a second blocker.
+func isAlternative(f rules.Finding) bool {
+	return strings.HasPrefix(f.Summary, "It may instead be ") || strings.HasPrefix(f.Summary, "It may be ")
+}
+
 func findingText(f rules.Finding) string {
-	if f.Confidence == rules.Likely {
+	if f.Confidence == rules.Likely && !isAlternative(f) {
 		return "(likely) " + f.Summary
 	}
 	return f.Summary

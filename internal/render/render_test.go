@@ -334,3 +334,19 @@ func TestTimeline(t *testing.T) {
 		t.Errorf("YAML has %d separators", separators)
 	}
 }
+
+func TestListFoldsLikeReports(t *testing.T) {
+	a := &explain.Answer{Time: noon, Verdict: rules.Blocked}
+	for i := range 30 {
+		r := rules.Report{Subject: rules.Subject{Kind: "Pod", Namespace: "shop", Name: fmt.Sprintf("web-%d", i)}, Verdict: rules.Blocked}
+		r.Cause = rules.Finding{ID: rules.MaxCountReached, Confidence: rules.Certain, Summary: fmt.Sprintf("Pool p%d is full.", i%2)}
+		r.Fixes = []rules.Fix{{Summary: fmt.Sprintf("Raise p%d", i%2)}}
+		a.Reports = append(a.Reports, r)
+	}
+	got := printed(t, a, Style{Format: Text})
+	for _, want := range []string{"Pool p0 is full.", "Fix: Raise p1.", "Likewise: shop/web-3, shop/web-5 and 12 more.", "In all: 30 blocked."} {
+		if strings.Count(got, want) != 1 {
+			t.Errorf("want %q once in:\n%s", want, got)
+		}
+	}
+}

@@ -10,6 +10,9 @@ import (
 	"example.com/why-pending/rules"
 )
 
+// namedPods is how many of a report's pods the wide view names. JSON has them all.
+const namedPods = 24
+
 // report draws one report in full: cause, evidence, chain, fixes, and what was not known.
 func (p *page) report(r *rules.Report, a *explain.Answer) {
 	now := a.Time
@@ -21,7 +24,7 @@ func (p *page) report(r *rules.Report, a *explain.Answer) {
 		p.labelled(2, strong, "When:", words.Time(r.Due, now)+", in "+words.Duration(r.Due.Sub(now))+".")
 	}
 	if p.wide && len(r.Affected) > 1 {
-		p.labelled(2, strong, "Pods:", strings.Join(r.Affected, " "))
+		p.labelled(2, strong, "Pods:", words.List(r.Affected, namedPods)+".")
 	}
 	p.otherFindings(r)
 	p.chain(r.Chain)
@@ -43,7 +46,7 @@ func (p *page) headline(prefix string, r *rules.Report, a *explain.Answer) {
 	h := headlineOf(r, a)
 	name, claim, id := p.clean(h.name), clip(p.clean(h.claim), screenColumns*2/3), p.clean(h.id)
 	room := screenColumns - columnsOf(prefix+h.before+claim)
-	if columnsOf(name+h.when+id) > room {
+	if columnsOf(name+h.when+id) > room || p.listed {
 		id = ""
 	}
 	if columnsOf(name+h.when) > room {
@@ -90,6 +93,9 @@ func (p *page) otherFindings(r *rules.Report) {
 		m := warningMark
 		if c, _ := rules.Lookup(f.ID); c.Verdict != "" {
 			m = marks[string(c.Verdict)]
+		}
+		if isAlternative(f) {
+			m = marks[rules.StepUnknown]
 		}
 		p.labelled(2, m.tone, p.symbol(m), findingText(f))
 		if p.wide {

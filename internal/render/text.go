@@ -63,24 +63,47 @@ var listCuts = slices.Concat(
 	fewer(func(d *detail) *int { return &d.reports }, screenLines/2, 1),
 )
 
-// list draws each report as its headline, its cause and its best fix.
+// list draws each cause as the headline, the summary and the best fix of its first report, and names the other subjects that share it.
 func (p *page) list(a *explain.Answer) {
-	shown := a.Reports[:min(len(a.Reports), p.reports)]
-	for i := range shown {
-		p.brief("", &shown[i], a)
+	p.listed = true
+	groups := alike(a.Reports)
+	shown := groups[:min(len(groups), p.reports)]
+	for _, group := range shown {
+		lead := group[0]
+		if lead.Verdict == rules.Waiting {
+			lead.Fixes = nil // the headline says how long to wait
+		}
+		p.brief("", &lead, a)
+		if len(group) > 1 {
+			names := mapped(group[1:], func(r rules.Report) string { return nameOf(r.Subject) })
+			p.labelled(2, strong, "Likewise:", words.List(names, 2)+".")
+		}
 		if p.fixes > 0 {
 			p.gap()
 		}
 	}
 	p.unknowns(a.Missing, nil)
 	p.gap()
-	if rest := a.Reports[len(shown):]; len(rest) > 0 {
+	if rest := slices.Concat(groups[len(shown):]...); len(rest) > 0 {
 		causes := tally(mapped(rest, func(r rules.Report) string { return string(r.Cause.ID) }))
 		p.labelled(0, strong, count(len(rest), "more report:", "more reports:"), words.List(causes, 5)+".")
 	}
 	verdicts := tally(mapped(a.Reports, func(r rules.Report) string { return string(r.Verdict) }))
 	p.say(0, "In all: "+strings.Join(verdicts, ", ")+". Name one for its evidence and fixes, or use -o wide.")
 	p.left = nil
+}
+
+// alike groups the reports that say the same, in the order of the first of each.
+func alike(reports []rules.Report) (groups [][]rules.Report) {
+	index := map[[3]string]int{}
+	for _, r := range reports {
+		key := [3]string{string(r.Cause.ID), string(r.Cause.Confidence), r.Cause.Summary}
+		if _, seen := index[key]; !seen {
+			index[key], groups = len(groups), append(groups, nil)
+		}
+		groups[index[key]] = append(groups[index[key]], r)
+	}
+	return groups
 }
 
 func (p *page) brief(prefix string, r *rules.Report, a *explain.Answer) {

@@ -58,6 +58,12 @@ func TestWhatIsNamed(t *testing.T) {
 		{"a spread that points away from the volume", []string{a, node("b", "apps", "z2"), diskIn("topology.kubernetes.io/zone", "z1"), web(small+", "+spreadByZone+", "+mountsDisk, "a")},
 			rules.TopologySpread, []string{"the volume of its claim data is elsewhere"}},
 		{"full nodes that name no group, beside two full groups", unmatched(web(small)), rules.MaxCountReached, []string{`"confidence":"likely"`}},
+		{"the tainted pool that runs its siblings", []string{tainted("a", "alpha", "z1", "team"), tainted("b", "beta", "z1", "repair"), web(small, "b")}, rules.UntoleratedTaint, []string{"Tolerate repair"}},
+		{"not the one of GPUs", []string{tainted("a", "alpha", "z1", "gpu"), tainted("b", "beta", "z1", "repair"), web(small)}, rules.UntoleratedTaint, []string{"Tolerate repair"}},
+		{"the volume's zone has only small nodes", []string{large(box{name: "a", pool: "apps", zone: "z1"}), node("b", "tiny", "z2"), diskIn("topology.kubernetes.io/zone", "z2"), web(asks("cpu: 8") + ", " + mountsDisk)},
+			rules.OversizedRequest, []string{"claim data keeps it from the larger nodes outside z2"}},
+		{"a local volume that is Released", []string{a, localVolume("a", "claimRef: {namespace: shop, name: old}", "Released"), web(small + ", " + mountsDisk)}, rules.PVCUnbound, []string{"Clear the old claimRef of volume disk"}},
+		{"one on a node that is gone", []string{a, localVolume("gone", "", "Available"), web(small + ", " + mountsDisk)}, rules.PVCUnbound, []string{"hostname=gone, which no node has"}},
 		{"two terms of affinity", []string{a, onNode("redis", "a", "app: redis", asks("")), onNode("db", "a", "app: db", asks("")), web(beside("redis", "db"))},
 			rules.PodAffinity, []string{"to app=redis and to app=db"}},
 		{"a peer that is Pending too", []string{a, refused("redis-0", "labels: {app: redis}", asks("cpu: 9"), ""), web(beside("redis"))},
@@ -88,4 +94,14 @@ func unmatched(workload string) []string {
 		docs = append(docs, strings.Replace(node("n"+name, "x", "z1"), "kubernetes.azure.com/agentpool: x", "size: s"+name, 1))
 	}
 	return append(docs, fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, metadata: {name: cluster-autoscaler-status, namespace: kube-system}, data: {status: %q}}`, status))
+}
+
+// localVolume returns an unbound claim, and the one volume of its class.
+func localVolume(node, spec, phase string) string {
+	return `{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: local}, provisioner: kubernetes.io/no-provisioner, volumeBindingMode: WaitForFirstConsumer}
+---
+{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, namespace: shop}, spec: {storageClassName: local, resources: {requests: {storage: 1Gi}}}}
+---
+{apiVersion: v1, kind: PersistentVolume, metadata: {name: disk}, status: {phase: ` + phase + `}, spec: {storageClassName: local, capacity: {storage: 2Gi},
+  nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [` + node + `]}]}]}}, ` + spec + `}}`
 }

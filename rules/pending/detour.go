@@ -13,7 +13,7 @@ import (
 // addDetour tells of nodes that do not have the blocker, and that only a taint or the pod's selector closes to it.
 // They are kept for other work, so they are no cause. At night they may still be the quickest way out.
 func (b *blocker) addDetour(f *finding.Finding) {
-	if b.route != b.routes[0] || b.route.distance.intrinsic != setOf(b.id) || !slices.Contains([]rules.ID{rules.OversizedRequest, rules.VolumeZoneConflict, rules.PodAffinity}, b.id) {
+	if b.route != b.routes[0] || b.route.distance.intrinsic != setOf(b.id) || !slices.Contains([]rules.ID{rules.OversizedRequest, rules.VolumeZoneConflict, rules.PodAffinity, rules.ZoneAntiAffinity}, b.id) {
 		return
 	}
 	for _, r := range b.routes[1:] {
@@ -41,7 +41,11 @@ func (b *blocker) offerDetour(f *finding.Finding, other *blocker) bool {
 			return false
 		}
 		list := words.List(spelt, 3)
-		f.Notes = append(f.Notes, fmt.Sprintf("But for the taint %s, it could run on %s.", list, other.where()))
+		where := other.where()
+		if zones := zonesOf(other.route.sites); b.id == rules.ZoneAntiAffinity && len(zones) > 0 {
+			where += ", in " + words.List(zones, 3)
+		}
+		f.Notes = append(f.Notes, fmt.Sprintf("But for the taint %s, it could run on %s.", list, where))
 		// A new pool or a smaller request keeps the lead. Moving data or dropping a rule does not.
 		place := min(1, len(f.Changes))
 		if b.pinned() {

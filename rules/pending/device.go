@@ -65,7 +65,8 @@ func noDevice(b *blocker) (f finding.Finding) {
 		f.Summary = fmt.Sprintf("%s, and every one that %s publishes (%d) is allocated to another claim.", asks, drivers, total)
 		f.Changes = append(b.addRoom(), change.Advice("Stop a pod that holds a device, or add a node with more", ""))
 	default:
-		f.Summary = fmt.Sprintf("%s. Of the %d that %s publishes %d are free, but no node that the pod can use has enough that match.", asks, total, drivers, total-allocated)
+		f.Summary = fmt.Sprintf("%s. %s has %d of %d free, but no node that the pod can use has enough that match.", asks, drivers, total-allocated, total)
+		f.Evidence = slices.Concat(b.deviceDemands(failure.Claims), f.Evidence)
 		f.Changes = []change.Change{change.Advice("Compare the claim's selectors and count with the devices in the ResourceSlices", "")}
 	}
 	if failure.Unknown {
@@ -73,6 +74,29 @@ func noDevice(b *blocker) (f finding.Finding) {
 		f.Notes = []string{"Nothing says which devices a new node would have."}
 	}
 	return f
+}
+
+// deviceDemands cites what the claims ask of a device besides its class, and how many they need.
+func (b *blocker) deviceDemands(claims []string) (evidence []rules.Evidence) {
+	for _, name := range claims {
+		claim := b.s.ResourceClaims.Get(b.pod.Namespace, name[strings.LastIndex(name, "/")+1:])
+		if claim == nil {
+			continue
+		}
+		for _, request := range claim.Spec.Devices.Requests {
+			if request.Exactly == nil {
+				continue
+			}
+			fact := "needs " + words.Count(max(1, int(request.Exactly.Count)), "device")
+			for _, selector := range request.Exactly.Selectors {
+				if selector.CEL != nil {
+					fact += ", with " + words.Clip(selector.CEL.Expression, 160)
+				}
+			}
+			evidence = append(evidence, finding.Cite(claim, fact))
+		}
+	}
+	return evidence
 }
 
 func (b *blocker) deviceClasses(claims []string) string {

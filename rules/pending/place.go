@@ -22,7 +22,7 @@ func (b *blocker) where() string {
 	switch {
 	case r.admission != nil:
 		return "new nodes of " + b.poolTitle()
-	case len(r.sites) == 1 && (unnamed || strings.Contains(r.sites[0].node.Name, r.name())):
+	case len(r.sites) == 1 && (unnamed || strings.Contains(r.sites[0].node.Name, r.name()+"-")):
 		return "node " + r.sites[0].node.Name
 	case len(r.sites) == 1:
 		return "node " + r.sites[0].node.Name + " of " + b.poolTitle()

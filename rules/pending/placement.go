@@ -141,7 +141,7 @@ func (q *inquiry) addOtherRoutes() {
 		if added == maxOthers || r.distance.compareTier(q.routes[0].distance) != 0 {
 			return
 		}
-		if q.routes[0].distance.intrinsic == 0 && r.distance.intrinsic&placementCauses != 0 {
+		if q.routes[0].distance.intrinsic&^setOf(rules.OversizedRequest) == 0 && r.distance.intrinsic&placementCauses != 0 {
 			continue // the rule leaves the pod the best route, so it works as meant
 		}
 		blockers := cmp.Or(r.distance.intrinsic, r.distance.other)

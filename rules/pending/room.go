@@ -164,6 +164,9 @@ func hostPort(b *blocker) (f finding.Finding) {
 	if taken.By.Daemon() && !b.pod.Daemon() {
 		f.Summary = fmt.Sprintf("It needs host port %s, which DaemonSet %s takes on every node, new ones too.", port, taken.By.Owner.Name)
 	} else {
+		if taken.By.Daemon() {
+			f.Summary = fmt.Sprintf("It needs host port %s, which DaemonSet %s has taken on %s.", port, taken.By.Owner.Name, b.among(sites))
+		}
 		f.Summary += b.confinement(sites)
 	}
 	for at, t := range failuresOf[fit.PortTaken](sites) {

@@ -33,6 +33,8 @@ type route struct {
 	*view
 	sites    []*site
 	distance distance
+	// strangeness is how unlikely a tainted pool is to be the pod's.
+	strangeness int
 	// admission is the autoscaler's answer. It is nil for present nodes.
 	admission *pool.Admission
 }
@@ -100,9 +102,12 @@ func (q *inquiry) findRoutes() {
 			q.addRoute(present)
 		}
 	}
+	for _, r := range q.routes {
+		r.strangeness = q.strangeness(r)
+	}
 	slices.SortStableFunc(q.routes, func(a, b *route) int {
 		return cmp.Or(a.distance.compare(b.distance), compareBools(!a.targeted(), !b.targeted()), cmp.Compare(q.size(b), q.size(a)),
-			cmp.Compare(b.inUse(), a.inUse()), cmp.Compare(b.pool.Info().Weight, a.pool.Info().Weight))
+			cmp.Compare(a.strangeness, b.strangeness), cmp.Compare(b.inUse(), a.inUse()), cmp.Compare(b.pool.Info().Weight, a.pool.Info().Weight))
 	})
 	q.passOverBystanders()
 	q.preferMeantNodePool()
@@ -134,6 +139,23 @@ func (q *inquiry) size(r *route) (share float64) {
 		}
 	}
 	return share
+}
+
+// strangeness breaks a tie between tainted pools: one that runs the pod's siblings was tainted since, and one of GPUs was never meant for it.
+func (q *inquiry) strangeness(r *route) int {
+	t, at := first(r.sites, func(t fit.Tainted) bool { return taintCause(t.Taint.Key) == rules.UntoleratedTaint })
+	switch {
+	case at == nil:
+		return 0
+	case q.workload != nil && slices.ContainsFunc(q.s.PodsOf(q.workload), func(p *snapshot.Pod) bool {
+		n := q.s.Node(p.NodeName)
+		return n != nil && q.fleet.NameOf(n) == r.name()
+	}):
+		return -1
+	case accelerated(at.node) || strings.Contains(strings.ToLower(t.Taint.ToString()), "gpu"):
+		return 1
+	}
+	return 0
 }
 
 // inUse breaks a tie between NodePools that would all have to change, in favour of the one with the most nodes.

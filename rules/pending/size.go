@@ -48,6 +48,9 @@ func oversized(b *blocker) (f finding.Finding) {
 	f.Brief, f.Object = "too small ("+string(name)+")", b.owner.String()
 	f.Evidence = []rules.Evidence{{Source: b.cite(at), Fact: b.spellRoom(at, short, daemons)}}
 	b.addOtherSizes(&f, at, name)
+	if rule := b.confiningRule(); rule != "" && !b.pinned() && !b.route.nodePool() {
+		f.Summary += fmt.Sprintf(" %s keeps it from the larger nodes outside %s.", rule, words.List(zonesOf(b.sites()), 3))
+	}
 	if sentence := makeup(b.pod, name); sentence != "" {
 		f.Summary += " " + sentence
 	}

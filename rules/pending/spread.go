@@ -81,6 +81,12 @@ func (b *blocker) spreadUneven(f *finding.Finding, sp *fit.Spread) {
 		f.Changes = append(f.Changes, b.editSpread(sp, "Count only nodes whose taints it tolerates (nodeTaintsPolicy: Honor)", fmt.Sprintf("It then spreads over fewer %ss.", noun),
 			func(c *corev1.TopologySpreadConstraint) { c.NodeTaintsPolicy = new(corev1.NodeInclusionPolicyHonor) }))
 	}
+	if _, at := first[fit.Mismatch](b.nodesIn(c.TopologyKey, allowed), nil); at != nil && c.NodeAffinityPolicy != nil && *c.NodeAffinityPolicy == corev1.NodeInclusionPolicyIgnore {
+		f.Notes = append(f.Notes, fmt.Sprintf("With nodeAffinityPolicy Ignore, node %s counts although the pod does not select it.", at.node.Name))
+		f.Changes = append(f.Changes, b.editSpread(sp, "Count only nodes that it selects (nodeAffinityPolicy: Honor)", fmt.Sprintf("It then spreads over fewer %ss.", noun),
+			func(c *corev1.TopologySpreadConstraint) { c.NodeAffinityPolicy = new(corev1.NodeInclusionPolicyHonor) }))
+		return
+	}
 	if v, at := first[fit.VolumeElsewhere](b.nodesIn(c.TopologyKey, allowed), nil); at != nil {
 		f.Summary = fmt.Sprintf("%s allows only %s, and the volume of its claim %s is elsewhere.", rule, words.Either(allowed, 3), v.Claim.Name)
 		f.Evidence = append(f.Evidence, finding.Cite(v.Volume, "needs "+spellDemands(v.Unmet)))

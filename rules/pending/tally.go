@@ -131,7 +131,9 @@ func (q *inquiry) nodeFits() []rules.NodeFit {
 		for _, at := range v.sites {
 			row := rules.NodeFit{Name: at.node.Name, Pool: v.name(), Zone: at.node.Zone()}
 			for _, failure := range at.failures {
-				row.Reasons = append(row.Reasons, fit.Describe(failure))
+				if !mirrored(failure, at) {
+					row.Reasons = append(row.Reasons, fit.Describe(failure))
+				}
 			}
 			if !q.s.KnowsPodsOn(at.node) {
 				row.Reasons = append(row.Reasons, "its pods were not read")
@@ -142,4 +144,14 @@ func (q *inquiry) nodeFits() []rules.NodeFit {
 	}
 	slices.SortFunc(fits, func(a, b rules.NodeFit) int { return cmp.Compare(a.Name, b.Name) })
 	return fits
+}
+
+// mirrored reports whether a failure is another pod's anti-affinity, where the pod's own keeps it from that one too, as between replicas.
+func mirrored(failure fit.Failure, at *site) bool {
+	theirs, ok := failure.(fit.Repelled)
+	if !ok || !theirs.Theirs {
+		return false
+	}
+	_, found := first([]*site{at}, func(own fit.Repelled) bool { return !own.Theirs && own.By == theirs.By && own.Domain == theirs.Domain })
+	return found != nil
 }

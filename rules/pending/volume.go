@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/component-helpers/storage/volume"
 
 	"example.com/why-pending/internal/change"
 	"example.com/why-pending/internal/cloudpool"
@@ -14,6 +15,7 @@ import (
 	"example.com/why-pending/internal/snapshot"
 	"example.com/why-pending/internal/words"
 	"example.com/why-pending/rules"
+	"example.com/why-pending/rules/pending/internal/stage"
 )
 
 func hasEphemeralVolume(p *snapshot.Pod) bool {
@@ -173,7 +175,7 @@ func noVolume(b *blocker) (f finding.Finding) {
 	f.Summary = fmt.Sprintf("Its claim %s asks for %s of class %s, which has no provisioner and no free volume.", claim.Name, size, class)
 	f.Changes = []change.Change{change.Advice(fmt.Sprintf("Create a PersistentVolume of class %s and at least %s on a node that the pod can use", class, size), "")}
 	for _, v := range free[:min(len(free), 3)] {
-		f.Evidence = append(f.Evidence, finding.Cite(v, fmt.Sprintf("is %s, with %s", cmp.Or(v.Status.Phase, corev1.VolumeAvailable), v.Spec.Capacity.Storage())))
+		f.Evidence = append(f.Evidence, finding.Cite(v, cmp.Or(stage.Mismatch(v, claim), b.outOfReach(v))))
 	}
 	switch {
 	case len(free) == 0:
@@ -182,9 +184,29 @@ func noVolume(b *blocker) (f finding.Finding) {
 		f.Summary = fmt.Sprintf("Its claim %s asks for %s, and the largest free volume of class %s has %s. The class has no provisioner.", claim.Name, size, class, largest)
 		f.Changes = append(f.Changes, change.Advice(fmt.Sprintf("Create the claim again, asking for %s", largest), "A claim cannot shrink, and a StatefulSet's claim template is fixed: both must be created anew."))
 	default:
-		f.Summary = fmt.Sprintf("Its claim %s matches no free volume of class %s where the pod can run: they differ in node, access mode, volume mode or labels, or are Released.", claim.Name, class)
+		f.Summary = fmt.Sprintf("Its claim %s can use no free volume of class %s, and the class has no provisioner.", claim.Name, class)
+		if i := slices.IndexFunc(free, func(v *corev1.PersistentVolume) bool {
+			return v.Status.Phase == corev1.VolumeReleased && v.Spec.Capacity.Storage().Cmp(*size) >= 0
+		}); i >= 0 {
+			f.Changes = append(f.Changes, stage.Reuse(free[i]))
+		}
 	}
 	return f
+}
+
+// outOfReach says, as a predicate, why the pod cannot run where a volume is that suits its claim.
+func (b *blocker) outOfReach(v *corev1.PersistentVolume) string {
+	if v.Spec.NodeAffinity == nil || v.Spec.NodeAffinity.Required == nil || len(v.Spec.NodeAffinity.Required.NodeSelectorTerms) == 0 {
+		return "suits it, but is needed for another of its claims"
+	}
+	for _, view := range b.views {
+		for _, at := range view.sites {
+			if volume.CheckNodeAffinity(v, at.node.Labels) == nil && len(at.failures) > 0 {
+				return fmt.Sprintf("is on node %s, which fails on %s", at.node.Name, fit.Describe(at.failures[0]))
+			}
+		}
+	}
+	return "needs " + spellTerm(v.Spec.NodeAffinity.Required.NodeSelectorTerms[0]) + ", which no node has"
 }
 
 func volumeLimit(b *blocker) (f finding.Finding) {

@@ -23,9 +23,6 @@ func (k *start) config(f failure) *draft {
 	} else if f.Volume != "" {
 		who = "Its volume " + f.Volume
 	}
-	if f.ObjectName == "" {
-		f.ObjectKind, f.ObjectName = sourceOf(k.pod, f.Volume)
-	}
 	object := strings.TrimSpace(f.ObjectKind + " " + f.ObjectName)
 	var configMap *corev1.ConfigMap
 	if f.ObjectKind == string(snapshot.KindConfigMap) {
@@ -69,20 +66,6 @@ func (k *start) config(f failure) *draft {
 		d.about(snapshot.Ref{Kind: snapshot.Kind(f.ObjectKind), Namespace: k.pod.Namespace, Name: f.ObjectName})
 	}
 	return d
-}
-
-// sourceOf returns the ConfigMap or Secret behind one of a pod's volumes, or nothing.
-func sourceOf(pod *snapshot.Pod, volume string) (kind, name string) {
-	for _, v := range pod.Spec.Volumes {
-		switch {
-		case v.Name != volume:
-		case v.ConfigMap != nil:
-			return string(snapshot.KindConfigMap), v.ConfigMap.Name
-		case v.Secret != nil:
-			return "Secret", v.Secret.SecretName
-		}
-	}
-	return "", ""
 }
 
 // mended describes a pod whose missing object has come since the kubelet last tried.

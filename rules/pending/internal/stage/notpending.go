@@ -58,11 +58,11 @@ func (a *Answer) unwell(d *draft, pod *snapshot.Pod, status *corev1.PodStatus) {
 			a.wantLog(pod, c.Name, false)
 		case ended != nil && (ended.ExitCode != 0 || waiting != nil):
 			d.Brief = "crash-looping"
-			d.say("But it is crash-looping: container %s %s, and was restarted %s.", c.Name, describeExit(pod, c.Name, ended), words.Count(int(c.RestartCount), "time"))
+			d.say("But it is crash-looping (CrashLoopBackOff): container %s %s, and was restarted %s.", c.Name, describeExit(pod, c.Name, ended), words.Count(int(c.RestartCount), "time"))
 			a.wantLog(pod, c.Name, true)
 		case waiting != nil && waiting.Reason == "CrashLoopBackOff":
 			d.Brief = "crash-looping"
-			d.say("But container %s is crash-looping.", c.Name)
+			d.say("But container %s is crash-looping (CrashLoopBackOff).", c.Name)
 			a.wantLog(pod, c.Name, true)
 		case c.State.Running != nil:
 			d.say("But container %s is not ready.", c.Name)

@@ -104,10 +104,10 @@ func (w *waiter) namedVolume(claim *corev1.PersistentVolumeClaim) *draft {
 	d := found(rules.PVCUnbound, rules.Certain, "claim "+claim.Name+" does not get volume "+name, "Claim %s asks for PersistentVolume %s and is not bound.", claim.Name, name).
 		cite(claim, "is Pending, with volumeName %s", name)
 	switch {
-	case pv != nil && mismatch(pv, claim) != "":
-		d.say("That volume %s.", mismatch(pv, claim))
+	case pv != nil && Mismatch(pv, claim) != "":
+		d.say("That volume %s.", Mismatch(pv, claim))
 		if pv.Status.Phase == corev1.VolumeReleased {
-			return d.offer(reuse(pv))
+			return d.offer(Reuse(pv))
 		}
 		return d.advise("Create claim %s again so that it matches volume %s, or without volumeName", claim.Name, name)
 	case pv == nil && w.s.Knows(snapshot.KindVolume, "", name):
@@ -119,7 +119,8 @@ func (w *waiter) namedVolume(claim *corev1.PersistentVolumeClaim) *draft {
 	return d.quote(w.s, lastEvent(w.eventsOn(claim), "VolumeMismatch", "FailedBinding")).advise("Compare claim %s with volume %s: class, size, access modes and claimRef", claim.Name, name)
 }
 
-func reuse(pv *corev1.PersistentVolume) change.Change {
+// Reuse returns the change that makes a Released volume available again.
+func Reuse(pv *corev1.PersistentVolume) change.Change {
 	return change.Change{
 		Summary: "Clear the old claimRef of volume " + pv.Name, Tradeoff: "The claim that binds it sees the data that the last one left.",
 		Steps:     []change.Step{change.Patch(pv, func(pv *corev1.PersistentVolume) { pv.Spec.ClaimRef = nil })},
@@ -148,7 +149,7 @@ func (w *waiter) noVolume(claim *corev1.PersistentVolumeClaim, class string) *dr
 		if pv.Status.Phase == corev1.VolumeBound {
 			continue
 		}
-		wrong := mismatch(pv, claim)
+		wrong := Mismatch(pv, claim)
 		if wrong == "" {
 			return found(rules.Starting, rules.Likely, "claim "+claim.Name+" is about to bind", "Claim %s is about to bind to PersistentVolume %s.", claim.Name, pv.Name).cite(pv, "is free and matches")
 		}
@@ -168,8 +169,8 @@ func (w *waiter) noVolume(claim *corev1.PersistentVolumeClaim, class string) *dr
 	return d.advise("Create a PersistentVolume of at least %s that matches claim %s", size, claim.Name)
 }
 
-// mismatch says, as a predicate, why a volume cannot serve a claim, or returns "".
-func mismatch(pv *corev1.PersistentVolume, claim *corev1.PersistentVolumeClaim) string {
+// Mismatch says, as a predicate, why a volume cannot serve a claim, or returns "".
+func Mismatch(pv *corev1.PersistentVolume, claim *corev1.PersistentVolumeClaim) string {
 	mode := func(m *corev1.PersistentVolumeMode) corev1.PersistentVolumeMode {
 		return *cmp.Or(m, new(corev1.PersistentVolumeFilesystem))
 	}
