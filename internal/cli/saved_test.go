@@ -32,6 +32,7 @@ func TestFilesOfFormat1Open(t *testing.T) {
 		{"pools", explain.Pods, "spark-driver-7d484b98b9-r9vpm", rules.NodeTemplateIncomplete, rules.Likely, []string{"workload-class"}},
 		{"devices", explain.Pods, "reranker-64d45d45bb-wmd74", rules.ResourceClaim, rules.Certain, []string{"gpu.nvidia.com"}},
 		{"volumes", explain.Pods, "shard-4", rules.VolumeLimit, rules.Certain, []string{"disk.csi.azure.com"}},
+		{"live", explain.Pods, "prometheus-0", rules.VolumeZoneConflict, rules.Certain, nil},
 		{"paste", explain.Pods, "report-render-f6c467b48-ml24k", rules.UntoleratedTaint, rules.Likely, nil},
 		{"scale-down", explain.Nodes, "aks-default-dgqjf", rules.PDBBlocks, rules.Certain, []string{"ledger-pdb"}},
 	}

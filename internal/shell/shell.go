@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 	"unicode"
+	"unicode/utf16"
 )
 
 var plain = regexp.MustCompile(`^[\w@%+:,./-][\w@%+=:,./-]*$`)
@@ -31,8 +32,10 @@ func Quote(word string) string {
 		switch {
 		case r == '\'':
 			b.WriteString(`'\''`)
-		case r != ' ' && !unicode.IsPrint(r) && r <= 0xffff:
-			fmt.Fprintf(&b, `\u%04x`, r)
+		case r != ' ' && !unicode.IsPrint(r):
+			for _, unit := range utf16.AppendRune(nil, r) {
+				fmt.Fprintf(&b, `\u%04x`, unit)
+			}
 		default:
 			b.WriteRune(r)
 		}

@@ -58,6 +58,7 @@ func TestBadInputIsNamedWithItsPlaceAndCause(t *testing.T) {
 		{"other YAML", stream("services:\n  web:\n    image: nginx\n"), "it is not Kubernetes objects"},
 		{"other JSON", stream(`{"name": "tool", "version": "1.0.0"}`), "it is not Kubernetes objects"},
 		{"other kinds", stream("apiVersion: v1\nkind: Service\nmetadata:\n  name: web\n"), "only Service"},
+		{"a flag for a name", stream(strings.Replace(podYAML, "web", "--as=admin", 1)), "would take its name for a flag"},
 		{"binary", stream("\x7fELF\x02\x01\x01\x00\x00"), "it is not text"},
 		{"zip", stream("PK\x03\x04\x14\x00"), "unpack the zip file"},
 		{"JSON cut short", stream("{\n\"kind\": \"List\",\n\"items\": [\n" + podJSON + ",\n" + podJSON[:30]), "line 5: the JSON is cut short"},

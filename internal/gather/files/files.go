@@ -195,6 +195,10 @@ func (r *reading) take(src source, d decoded, l *list) {
 		return
 	}
 	obj := d.object
+	if strings.HasPrefix(obj.GetName(), "-") {
+		r.warn("%s: line %d: %s %q was skipped: a command would take its name for a flag", src.name, d.line, d.Kind, obj.GetName())
+		return
+	}
 	if d.api.Namespaced && obj.GetNamespace() == "" && d.api.Kind != snapshot.KindEvent {
 		obj.SetNamespace(r.namespace)
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -67,7 +68,8 @@ func (p *Paste) AddTo(b *snapshot.Builder, ctx snapshot.Context, namespace strin
 func (a *adder) put(obj metav1.Object) {
 	ref := a.qualify(snapshot.RefOf(obj))
 	obj.SetNamespace(ref.Namespace)
-	if _, ok := a.whole.Find(ref); ok {
+	// No object has a name that a printed command would take for a flag.
+	if _, ok := a.whole.Find(ref); ok || strings.HasPrefix(ref.Name, "-") {
 		return
 	}
 	if old, ok := a.rebuilt[ref]; !ok {

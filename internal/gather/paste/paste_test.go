@@ -136,6 +136,8 @@ func TestPastes(t *testing.T) {
 		{"without its end", []string{head[:strings.Index(head, "Requests")+3]}, []string{"Pod/shop/web-1 name"}},
 		{"without its start", []string{head[strings.Index(head, "ble\nTolerations"):] + tail}, []string{unnamed + refused}},
 
+		{"with a flag for a name", []string{strings.Replace(head, "web-1", "--as=admin", 1) + tail}, nil},
+
 		{"only the events", []string{tail}, []string{unnamed + refused}},
 		{"one row", []string{row}, []string{unnamed + refused}},
 		{"the prompt names the pod", []string{"me@host:~$ k -n shop describe po/web-1 | tail\n" + tail}, []string{"Pod/shop/web-1 name" + refused}},
