@@ -66,7 +66,7 @@ var listCuts = slices.Concat(
 // list draws each cause as the headline, the summary and the best fix of its first report, and names the other subjects that share it.
 func (p *page) list(a *explain.Answer) {
 	p.listed = true
-	groups := alike(a.Reports)
+	groups := sameCause(a.Reports)
 	shown := groups[:min(len(groups), p.reports)]
 	for _, group := range shown {
 		lead := group[0]
@@ -93,8 +93,8 @@ func (p *page) list(a *explain.Answer) {
 	p.left = nil
 }
 
-// alike groups the reports that say the same, in the order of the first of each.
-func alike(reports []rules.Report) (groups [][]rules.Report) {
+// sameCause groups the reports that say the same, in the order of the first of each.
+func sameCause(reports []rules.Report) (groups [][]rules.Report) {
 	index := map[[3]string]int{}
 	for _, r := range reports {
 		key := [3]string{string(r.Cause.ID), string(r.Cause.Confidence), r.Cause.Summary}
