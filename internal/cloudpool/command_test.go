@@ -160,3 +160,11 @@ func TestFromKubeconfig(t *testing.T) {
 		}
 	}
 }
+
+func TestFixedSiblingNeedsNoAutoscaler(t *testing.T) {
+	s, p := poolOf(t, aksNode)
+	_, got := script(t, s, p.Add(cloudpool.Sibling{MachineType: "Standard_E8ds_v5", Max: 3, Fixed: true}, ""))
+	if !strings.Contains(got[0], "--node-vm-size Standard_E8ds_v5 --node-count 3") || strings.Contains(got[0], "autoscaler") {
+		t.Errorf("got %q, want three nodes and no autoscaler", got[0])
+	}
+}
