@@ -108,6 +108,18 @@ func TestPastedPods(t *testing.T) {
 		{name: "five open causes are unknown", text: describedPod("", noRoom, inBackoff), cause: rules.Unknown, others: []rules.ID{rules.SKUNotAvailable, rules.NodeNotJoining}, settles: ask},
 		{name: "Karpenter outranks full nodes whose pool is unread", text: describedPod("", noRoom, atLimit) + full, cause: rules.NodePoolLimitReached, settles: ask},
 		{name: "and a NodePool that seems to serve", text: describedPod("", noRoom, repelled) + nodePool, cause: rules.ZoneAntiAffinity, settles: ask},
+		{
+			name: "a NodeClaim has the cloud's refusal", cause: rules.SubnetExhausted, settles: ask,
+			text: describedPod("", noRoom, "Normal  Nominated  1m  karpenter  Pod should schedule on: nodeclaim/general-a") +
+				"apiVersion: karpenter.sh/v1\nkind: NodeClaim\nmetadata: {name: general-a}\nstatus: {conditions: [{type: Launched, status: Unknown, reason: LaunchFailed,\n" +
+				"  message: 'creating instance, InsufficientFreeAddressesInSubnet: There are not enough free addresses in subnet subnet-0a to satisfy the requested number of instances.'}]}\n",
+		},
+		{
+			name: "the autoscaler's status does not show its nodes", cause: rules.OversizedRequest, settles: ask,
+			text: describedPod("", noRoom, "Normal  NotTriggerScaleUp  1m  cluster-autoscaler  pod didn't trigger scale-up: 1 Insufficient cpu, 1 node(s) had untolerated taint(s)") +
+				"\ntime: 2026-06-01 11:59:00.1 +0000 UTC\nautoscalerStatus: Running\nclusterWide:\n  health:\n    status: Healthy\nnodeGroups:\n" +
+				"- name: a\n  health: {status: Healthy, cloudProviderTarget: 1, minSize: 1, maxSize: 5}\n- name: b\n  health: {status: Healthy, cloudProviderTarget: 1, minSize: 1, maxSize: 5}\n",
+		},
 		{name: "a pod that fits and has no verdict", text: describedPod("") + describedNode("a=b", "<none>") + "\n" + noRoomElsewhere, cause: rules.SchedulerAbsent, args: "web-1", settles: ask},
 		{name: "a table does not show the victims", text: describedPod("NominatedNodeName:  n1\n", noRoom) + full, cause: rules.Preempting, settles: ask},
 		{

@@ -99,6 +99,7 @@ func (q *inquiry) remarksAround(own []*remark) []*remark {
 	for _, r := range own {
 		if r.Fact.Kind == signal.PodNominated {
 			remarks = append(remarks, q.remarksOn(snapshot.Ref{Kind: snapshot.KindNodeClaim, Name: r.Fact.Claim})...)
+			remarks = append(remarks, q.launchRefusal(r.Fact.Claim)...)
 		}
 	}
 	for _, e := range slices.Backward(q.s.LogEntries()) {
@@ -108,6 +109,22 @@ func (q *inquiry) remarksAround(own []*remark) []*remark {
 	}
 	slices.SortStableFunc(remarks, func(a, b *remark) int { return b.at.Compare(a.at) })
 	return remarks
+}
+
+// launchRefusal returns the cloud's error from a NodeClaim's conditions, if the claim was read and has one.
+func (q *inquiry) launchRefusal(name string) []*remark {
+	claim := q.s.NodeClaims.Get("", name)
+	if claim == nil {
+		return nil
+	}
+	launched := snapshot.FindCondition(claim.Status.Conditions, "Launched")
+	if launched == nil || launched.True() {
+		return nil
+	}
+	if c, ok := signal.Classify(launched.Reason + ": " + launched.Message); ok && c.Fact.Cloud != nil {
+		return []*remark{{c, launched.Message, launched.LastTransitionTime, launched.LastTransitionTime}}
+	}
+	return nil
 }
 
 // weigh picks the remarks that count: the latest about the pod, and before it a failed launch that would explain it.

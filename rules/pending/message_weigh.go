@@ -36,6 +36,8 @@ func (q *inquiry) weighText() {
 
 func (q *inquiry) outweighed(cause rules.ID, heard []hint) bool {
 	switch {
+	case q.s.Nodes.Len()+q.s.NodePools.Len()+len(q.s.CloudPools) == 0 && !q.s.KnowsAll(snapshot.KindNode) && stageOf(cause) == atScheduler:
+		return true // the autoscaler's status names its groups, and says nothing of their nodes
 	case len(heard) == 0:
 		return cause == rules.SchedulableNow && len(q.readSilence(false)) > 0 || cause == rules.InsufficientResources && q.expendable()
 	case cause == rules.Unknown:
