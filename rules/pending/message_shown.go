@@ -97,7 +97,9 @@ func (q *inquiry) pointPastText() {
 		return
 	}
 	settles := q.wholePod()
-	others := slices.DeleteFunc(q.missing, func(m rules.Missing) bool { return q.byMessages || m.Why == snapshot.NotInInput || m.What == settles.What })
+	others := slices.DeleteFunc(q.missing, func(m rules.Missing) bool {
+		return q.byMessages || m.Why == snapshot.NotInInput || m.What == settles.What
+	})
 	q.missing = append([]rules.Missing{settles}, others...)
 }
 
