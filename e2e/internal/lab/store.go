@@ -8,6 +8,9 @@ import (
 )
 
 const (
+	// The changes of a batch share a revision, so a watcher that reconnects in the middle of one loses the rest.
+	// Only a benchmark's cluster, which nothing watches, has more changes than are written singly.
+	singleChanges   = 2000
 	maxBatchChanges = 1024
 	maxBatchBytes   = 1 << 20 // etcd refuses a request of over 1.5 MiB.
 )
@@ -23,6 +26,7 @@ type store struct {
 	commits errgroup.Group
 	batch   []clientv3.Op
 	bytes   int
+	changes int
 	last    map[string]clientv3.Op
 }
 
@@ -40,7 +44,7 @@ func (s *store) add(folder string, change clientv3.Op) {
 		return
 	}
 	size := len(previous.KeyBytes()) + len(previous.ValueBytes())
-	if len(s.batch) == maxBatchChanges || s.bytes+size > maxBatchBytes {
+	if s.changes++; s.changes <= singleChanges && len(s.batch) > 0 || len(s.batch) == maxBatchChanges || s.bytes+size > maxBatchBytes {
 		s.flush()
 	}
 	s.batch, s.bytes = append(s.batch, previous), s.bytes+size
