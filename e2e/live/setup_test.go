@@ -166,7 +166,7 @@ func gists(reports []rules.Report) []gist {
 func agree(t *testing.T, what string, want, got []rules.Report) {
 	t.Helper()
 	if diff := cmp.Diff(gists(want), gists(got), cmpopts.EquateEmpty()); diff != "" {
-		t.Errorf("%s (-want +got):\n%s", what, diff)
+		t.Errorf("%s (-want +got):\n%s\nit lacked %v", what, diff, missing(&explain.Answer{Reports: got}))
 	}
 }
 

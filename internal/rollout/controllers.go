@@ -48,6 +48,7 @@ func (r *run) deployment() {
 	if r.w.Paused && len(r.old) > 0 {
 		r.doubt("Deployment " + r.w.Name + " is paused, so nothing rolls out until it is resumed")
 	}
+	r.fillOldReplicaSets()
 	r.adoptNewPods()
 	surge, unavailable := Fenceposts(r.w)
 	if r.w.Rollout.Type == appsv1.RecreateDeploymentStrategyType {
@@ -90,6 +91,25 @@ func (r *run) retire(minAvailable int) (retired bool) {
 		retired = true
 	}
 	return retired
+}
+
+// fillOldReplicaSets creates the pods that the outgoing ReplicaSets still lack. They take a quota as soon as it is raised,
+// and so can keep the new pods out.
+func (r *run) fillOldReplicaSets() {
+	for _, rs := range r.base.ReplicaSetsOf(r.w) {
+		if !r.edited && rs == r.base.Newest(r.w) {
+			continue
+		}
+		for i := max(rs.Current, len(r.World.PodsOf(rs))); i < rs.Replicas && len(r.old) < r.wanted; i++ {
+			pod := admit.Pod(r.World, rs, fmt.Sprintf("%s-old-%d", rs.Name, i))
+			if admit.Refuse(r.World, pod) != nil {
+				break
+			}
+			admit.Charge(r.World, pod, 1)
+			r.World.Put(pod)
+			r.old, r.outgoing[pod.Name] = append(r.old, r.World.Pod(pod.Namespace, pod.Name)), true
+		}
+	}
 }
 
 // adoptNewPods puts the ReplicaSet that an edited Deployment's new pods belong to into the World.

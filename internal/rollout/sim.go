@@ -28,11 +28,13 @@ type Sim struct {
 	wants  *snapshot.Wants
 	cursor string
 	serial int
+	// outgoing names the pods that the simulation made from an older template.
+	outgoing map[string]bool
 }
 
 // New returns a simulation on world, a fork of base. Pods that it lacks and needs are added to wants.
 func New(base, world *snapshot.Snapshot, wants *snapshot.Wants) *Sim {
-	return &Sim{World: world, Fleet: fleet.Of(world), base: base, wants: wants}
+	return &Sim{World: world, Fleet: fleet.Of(world), base: base, wants: wants, outgoing: map[string]bool{}}
 }
 
 func (sim *Sim) doubt(why string) { sim.Doubt = cmp.Or(sim.Doubt, why) }
@@ -118,7 +120,7 @@ func (sim *Sim) newRun(w *snapshot.Workload) *run {
 		case p.Finished():
 		case p.Terminating():
 			sim.remove(p)
-		case admit.Simulated(p) || !r.edited && Current(sim.base, before, p):
+		case admit.Simulated(p) && !sim.outgoing[p.Name] || !r.edited && Current(sim.base, before, p):
 			r.current = append(r.current, p)
 		default:
 			r.old = append(r.old, p)

@@ -5,6 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"example.com/why-pending/internal/rollout"
 	"example.com/why-pending/internal/snapshot"
 	"example.com/why-pending/rules/pending/internal/stage"
 )
@@ -103,10 +104,16 @@ func (c *cluster) inquiries(subjects []snapshot.Object) []*inquiry {
 			}
 			seen[snapshot.RefOf(o)] = true
 			waiting := oldestFirst(slices.DeleteFunc(c.s.PodsOf(o), func(p *snapshot.Pod) bool { return !waits(p) }))
+			refused := stalled(c.s, o)
+			// A Deployment does not wait for a pod of an older template while it has newer ones to wait for.
+			outgoing := func(p *snapshot.Pod) bool { return !rollout.Current(c.s, o, p) }
+			if current := slices.DeleteFunc(slices.Clone(waiting), outgoing); o.Kind == snapshot.KindDeployment && (refused || len(current) > 0) {
+				waiting = current
+			}
 			for _, p := range waiting {
 				addPod(p, o)
 			}
-			if len(waiting) == 0 || stalled(c.s, o) {
+			if len(waiting) == 0 || refused {
 				all = append(all, c.aboutWorkload(o))
 			}
 		}

@@ -140,7 +140,9 @@ func (b *blocker) tolerate(taints []corev1.Taint, list string) change.Change {
 			if t.Value == "" {
 				toleration.Operator = corev1.TolerationOpExists
 			}
-			spec.Tolerations = append(spec.Tolerations, toleration)
+			if !slices.Contains(spec.Tolerations, toleration) {
+				spec.Tolerations = append(spec.Tolerations, toleration)
+			}
 		}
 	})
 }
