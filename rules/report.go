@@ -131,6 +131,8 @@ type Missing struct {
 	How  string `json:"how"`
 	// Command is one shell line that gets it, where there is one.
 	Command string `json:"command,omitempty"`
+	// Query is the Log Analytics query with which How ends, where it does.
+	Query string `json:"query,omitempty"`
 }
 
 // A NodeFit is the scheduler's view of one node for one pod.

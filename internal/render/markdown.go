@@ -112,6 +112,7 @@ func (d *document) missing(missing []rules.Missing) {
 	}
 	for _, m := range missing {
 		d.paragraph("", missingText(m))
+		d.code("kusto", m.Query)
 		d.code("sh", m.Command)
 	}
 }

@@ -231,7 +231,7 @@ func missingText(m rules.Missing) string {
 		text += " (" + strings.TrimSuffix(m.Why, ".") + ")"
 	}
 	if m.How != "" {
-		text += ": " + m.How
+		text += ": " + strings.TrimSuffix(m.How, ": "+m.Query)
 	}
 	return sentence(text)
 }

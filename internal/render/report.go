@@ -223,6 +223,9 @@ func (p *page) unknowns(missing []rules.Missing, assumed []string) {
 	}
 	for _, m := range missing {
 		p.labelled(2, wary, "?", missingText(m))
+		for stage := range strings.SplitSeq(strings.ReplaceAll(m.Query, " | ", "\n| "), "\n") {
+			p.command(4, stage)
+		}
 		p.command(4, m.Command)
 	}
 	if assumed = first(p, assumed, p.assumed, "assumption", "assumptions"); len(assumed) > 0 {

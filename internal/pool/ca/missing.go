@@ -45,8 +45,8 @@ func (a *Autoscaler) MissingLog() rules.Missing {
 	switch {
 	case a.Service == snapshot.PoolAKS:
 		m.Why = "AKS keeps it in Log Analytics, and only with a diagnostic setting for the category cluster-autoscaler"
-		m.How = `export this query as JSON or CSV, and pass the file to --autoscaler-logs: ` +
-			`union isfuzzy=true AKSControlPlane, AzureDiagnostics | where Category == "cluster-autoscaler" and TimeGenerated > ago(1h)`
+		m.Query = `union isfuzzy=true AKSControlPlane, AzureDiagnostics | where Category == "cluster-autoscaler" and TimeGenerated > ago(1h)`
+		m.How = "export this query as JSON or CSV, and pass the file to --autoscaler-logs: " + m.Query
 	case a.Service == snapshot.PoolGKE:
 		m.Why, m.How = "GKE keeps it in Cloud Logging", "pass the cluster-autoscaler-visibility log, as JSON, to --autoscaler-logs"
 		m.Command = cloudpool.VisibilityLogCommand(a.s)
@@ -65,7 +65,7 @@ func (g *Group) missingError() rules.Missing {
 	m, command := g.a.MissingLog(), g.Cloud.ActivityCommand()
 	if command != "" {
 		if m.How = "read it in the cloud's own record of the pool, or " + m.How; g.a.s.Log != nil {
-			m.How = "read it in the cloud's own record of the pool"
+			m.How, m.Query = "read it in the cloud's own record of the pool", ""
 		}
 	}
 	m.What, m.Why, m.Command = "the cloud's reason why pool "+g.Title()+" got no node", "the autoscaler's status and events do not give it", cmp.Or(command, m.Command)

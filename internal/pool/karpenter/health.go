@@ -201,8 +201,8 @@ func (c *Controller) missingLog() rules.Missing {
 	switch {
 	case c.Managed && c.Flavor == machine.KarpenterAzure:
 		m.Why = "AKS runs Node Auto Provisioning out of sight"
-		m.How = `turn on the diagnostic category karpenter-events, run this in Log Analytics and pass the export to --autoscaler-logs: ` +
-			`AKSControlPlane | where Category == "karpenter-events" and TimeGenerated > ago(1d)`
+		m.Query = `AKSControlPlane | where Category == "karpenter-events" and TimeGenerated > ago(1d)`
+		m.How = "turn on the diagnostic category karpenter-events, run this in Log Analytics and pass the export to --autoscaler-logs: " + m.Query
 	case c.Managed:
 		m.Why = "AWS runs EKS Auto Mode out of sight"
 		m.How = "deliver AUTO_MODE_COMPUTE_LOGS to CloudWatch Logs, and pass its lines to --autoscaler-logs"
