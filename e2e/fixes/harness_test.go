@@ -100,12 +100,12 @@ func (b *bench) awaitCause(t *testing.T, s subject, causes ...rules.ID) rules.Re
 func runnable(fix rules.Fix) bool { return fix.Checked && strings.Contains(fix.Command, "kubectl ") }
 
 // tryFixes runs the first fix of the report that build returns and, with -all, each other checked one on a new build.
-// Unless optional is set, the first fix that has a command must be checked.
+// Unless optional is set, the first fix that has a command must be checked, or else the first of all, which is then for a person to do.
 func (b *bench) tryFixes(t *testing.T, optional bool, build func(*testing.T) (subject, rules.Report)) {
 	t.Helper()
 	s, report := build(t)
-	first := slices.IndexFunc(report.Fixes, func(f rules.Fix) bool { return f.Command != "" })
-	if !optional && (first < 0 || !report.Fixes[first].Checked) {
+	first := max(0, slices.IndexFunc(report.Fixes, func(f rules.Fix) bool { return f.Command != "" }))
+	if !optional && (len(report.Fixes) == 0 || !report.Fixes[first].Checked) {
 		t.Fatalf("the first command is not checked: %+v\n%s", report.Fixes, b.describe(t, s))
 	}
 	used := false

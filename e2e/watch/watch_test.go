@@ -158,7 +158,7 @@ func TestWatch(t *testing.T) {
 		})
 		c.WaitForPod(t, "default", pod, lab.Decided)
 		s := begin(t, reader, "why-pending", pod, "--watch")
-		s.await(`oversized`)
+		s.await(`blocked by a request that no node can hold`)
 		c.Admin.Kubectl(t, "set", "resources", "deploy/web", "--requests=cpu=100m").OK(t)
 		s.await(`^\d\d:\d\d:\d\d  .*default/web.* is not Pending`)
 		s.ends(0)

@@ -28,6 +28,8 @@ const cluster = `
 ---
 {apiVersion: v1, kind: Pod, metadata: {namespace: shop, name: bare}}
 ---
+{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {namespace: shop, name: data}}
+---
 {apiVersion: v1, kind: Pod, metadata: {namespace: shop, name: owned, ownerReferences: [{apiVersion: example.com/v1, kind: Database, name: db, controller: true}]}}
 `
 
@@ -53,6 +55,11 @@ func TestScript(t *testing.T) {
 			steps:   []change.Step{pods("web-a-1", tolerate), pods("web-a-1", selectPool)},
 			command: patchWeb + `{"nodeSelector":{"pool":"a"},"tolerations":[{"key":"old","operator":"Exists"},{"key":"new","operator":"Exists"}]}}}}'`,
 			undo:    patchWeb + `{"nodeSelector":null,"tolerations":[{"key":"old","operator":"Exists"}]}}}}'`,
+		},
+		{
+			name:    "a claim's class cannot be taken away again",
+			steps:   []change.Step{change.Patch(s.VolumeClaims.Get("shop", "data"), func(c *corev1.PersistentVolumeClaim) { c.Spec.StorageClassName = new("disk") })},
+			command: `kubectl -n shop patch pvc data -p '{"spec":{"storageClassName":"disk"}}'`,
 		},
 		{
 			name: "an undo leaves the security settings that the snapshot dropped",

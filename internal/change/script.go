@@ -7,6 +7,9 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+
 	"example.com/why-pending/internal/shell"
 	"example.com/why-pending/internal/snapshot"
 )
@@ -112,10 +115,21 @@ func (s *Script) addEdit(conn Connection, e Edit) (command, undo string, err err
 		return conn.Kubectl(ref.Namespace, append(args, "-p", compact(doc))...)
 	}
 	backward, err := diff(e.After, e.Before)
-	if pod, ok := e.Before.(*snapshot.Pod); err != nil || ok && !sameSpec(&pod.Spec.PodSpec, &e.After.(*snapshot.Pod).Spec.PodSpec) {
+	if err != nil || !reversible(e) {
 		return patch(forward), "", err
 	}
 	return patch(forward), patch(backward), nil
+}
+
+// reversible reports whether the API server would take an edit back. What little of a pod's or a claim's spec can be changed goes one way.
+func reversible(e Edit) bool {
+	switch before := e.Before.(type) {
+	case *snapshot.Pod:
+		return sameSpec(&before.Spec.PodSpec, &e.After.(*snapshot.Pod).Spec.PodSpec)
+	case *corev1.PersistentVolumeClaim:
+		return equality.Semantic.DeepEqual(before.Spec, e.After.(*corev1.PersistentVolumeClaim).Spec)
+	}
+	return true
 }
 
 // resourceName returns what to call a kind on kubectl's command line. Other projects have NodePools and NodeClasses too.

@@ -34,12 +34,12 @@ var (
 		3: drop, 4: drop, 5: drop, 7: drop, 19: drop, // command, args, workingDir, env, envFrom
 		9: drop, 21: drop, // volumeMounts, volumeDevices
 		10: drop, 11: drop, 22: drop, 12: drop, // the probes, lifecycle
-		13: drop, 20: drop, 14: drop, 15: drop, 23: drop, // terminationMessage*, imagePullPolicy, securityContext, resizePolicy
+		13: drop, 20: drop, 14: drop, 23: drop, // terminationMessage*, imagePullPolicy, resizePolicy
 	}}
 	unreadPodSpec = mask{
 		1: {when: isProjection}, // volumes
 		2: unreadContainer, 20: unreadContainer,
-		6: drop, 9: drop, 14: drop, 15: drop, // dnsPolicy, serviceAccount, securityContext, imagePullSecrets
+		6: drop, 9: drop, 15: drop, // dnsPolicy, serviceAccount, imagePullSecrets
 		16: drop, 17: drop, 23: drop, 26: drop, // hostname, subdomain, hostAliases, dnsConfig
 		21: drop, 30: drop, 34: drop, // automountServiceAccountToken, enableServiceLinks, ephemeralContainers
 	}

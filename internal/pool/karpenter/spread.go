@@ -106,13 +106,18 @@ func (p *Pool) domains(d *demand, sp *spread) []string {
 	if barring, _ := p.untolerated(d.pod); !p.grows() || barring != nil && honours(sp.Constraint.NodeTaintsPolicy, false) {
 		return nil
 	}
-	all := p.labels[sp.key].Listed()
-	if sp.key == labelZone || sp.key == LabelCapacityType {
-		all = slices.Concat(all, p.valuesOf(sp.key, p.labels, p.stock().all))
-	}
-	return keep(distinct(all), func(domain string) bool {
+	return keep(p.domainsOf(sp.key), func(domain string) bool {
 		return domain != "" && slices.ContainsFunc(d.terms, func(term allow.Labels) bool { return term.Get(sp.key).Has(domain) })
 	})
+}
+
+// domainsOf returns the values of a topology key that Karpenter takes the pool to have.
+func (p *Pool) domainsOf(key string) []string {
+	all := p.labels[key].Listed()
+	if key == labelZone || key == LabelCapacityType {
+		all = slices.Concat(all, p.valuesOf(key, p.labels, p.stock().all))
+	}
+	return distinct(all)
 }
 
 // skews adds to the scheduler's failures the spreads that only Karpenter finds broken on a new node.
@@ -152,4 +157,25 @@ func (d *demand) share(site allow.Labels, n, zones int) int {
 		}
 	}
 	return perNode(d.pod, n, zones)
+}
+
+// unseenDomain returns a pool's PreferNoSchedule taint if it keeps a pod with required affinity or anti-affinity from a new node.
+// Karpenter gathers such a rule's domains before it puts up with the taint: from the nodes, and from the pools that the pod tolerates whole.
+func (p *Pool) unseenDomain(d *demand, node *snapshot.Node) []fit.Failure {
+	if barring, deterred := p.untolerated(d.pod); !deterred || barring != nil {
+		return nil
+	}
+	for _, term := range slices.Concat(d.pod.Spec.Repels, d.pod.Spec.Attracts) {
+		key := allow.Canonical(term.TopologyKey)
+		domain, labelled := node.Labels[key]
+		offers := func(other *Pool) bool {
+			barring, deterred := other.untolerated(d.pod)
+			return other.grows() && barring == nil && !deterred && slices.Contains(other.domainsOf(key), domain)
+		}
+		if labelled && key != corev1.LabelHostname && !slices.ContainsFunc(p.c.pools, offers) && !d.hasNodeIn(key, domain) {
+			taints := p.template().Taints
+			return []fit.Failure{fit.Tainted{Taint: &taints[slices.IndexFunc(taints, func(t corev1.Taint) bool { return !tolerates(d.pod, &t) })]}}
+		}
+	}
+	return nil
 }

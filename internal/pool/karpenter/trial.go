@@ -137,7 +137,7 @@ func (p *Pool) place(d *demand, t *trial, left snapshot.Resources) {
 			o.barred = 1
 		}
 		n := p.newNode(d.s, sample, site)
-		o.failures, o.crowd = d.failuresOn(n), d.crowd(n.Node)
+		o.failures, o.crowd = append(d.failuresOn(n), p.unseenDomain(d, n.Node)...), d.crowd(n.Node)
 		if len(o.shapes) > 0 || len(t.fitting) == 0 {
 			outcomes = append(outcomes, o)
 		}

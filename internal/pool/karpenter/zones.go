@@ -22,6 +22,9 @@ func (a *answer) notes() map[rules.ID][]string {
 				lines = append(lines, fmt.Sprintf("Karpenter counts %s, which has no node, because %s could launch one.", domain, other.title()))
 			}
 		}
+		if tainted, ok := f.(fit.Tainted); ok && tainted.Taint.Effect == corev1.TaintEffectPreferNoSchedule {
+			notes[rules.UntoleratedTaint] = []string{"The taint is only a preference, but Karpenter leaves the pool's zones out of the pod's affinity rules because of it."}
+		}
 		if bound := a.zoneBound(); bound != "" && byZone(f) {
 			lines = append(lines, bound)
 		}
