@@ -18,12 +18,18 @@ linters:
     - usestdlibvars
     - usetesting
   settings:
+    modernize:
+      disable:
+        - stringsbuilder # The loops here join a handful of short strings.
     misspell:
       ignore-rules:
         - distruption # Cluster Autoscaler spells a flag so.
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      - path: _test\.go
+        linters: [unparam] # A builder of test objects is clearer with the value spelt at each call.
 formatters:
   enable:
     - gofmt

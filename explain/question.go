@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/validation/path"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -92,7 +92,7 @@ func (q Question) validate() error {
 		return errors.New("give names or a selector, not both")
 	case q.Recent < 0 || q.Recent > 0 && q.About != Nodes:
 		return errors.New("only a question about nodes can look back, and by a positive duration")
-	case len(path.IsValidPathSegmentName(q.Namespace)) > 0:
+	case len(content.IsPathSegmentName(q.Namespace)) > 0:
 		return fmt.Errorf("%q cannot be the name of a namespace", q.Namespace)
 	}
 	return nil
@@ -149,7 +149,7 @@ func parseName(about Topic, usual snapshot.Kind, arg string) (snapshot.Ref, erro
 		ref.Name = name
 	}
 	switch {
-	case ref.Name == "" || len(path.IsValidPathSegmentName(ref.Name)) > 0:
+	case ref.Name == "" || len(content.IsPathSegmentName(ref.Name)) > 0:
 		return ref, fmt.Errorf("%q is neither NAME nor TYPE/NAME", arg)
 	case about == Nodes && ref.Kind != snapshot.KindNode:
 		return ref, fmt.Errorf("%q is not a node; for a pod or a workload, use kubectl %s", arg, Pods)

@@ -1,14 +1,18 @@
 package live
 
 import (
+	"bytes"
 	"compress/gzip"
 	"encoding/json"
+	"errors"
 	"flag"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -33,10 +37,25 @@ func sample(t *testing.T, n int) []testcluster.Question {
 	var cases []testcluster.Question
 	for i, q := range testcluster.Questions(t, "*") {
 		if *allCases || i%n == 0 {
-			cases = append(cases, q)
+			cases = append(cases, dated(t, q))
 		}
 	}
 	return cases
+}
+
+var klogHeader = regexp.MustCompile(`(?m)^[IWEF](\d\d)(\d\d) (\d\d:\d\d:\d\d\.\d+)`)
+
+// dated gives a case's log the times of kubectl logs --timestamps. A klog line has no year, and a live run would take it for a recent one.
+func dated(t *testing.T, q testcluster.Question) testcluster.Question {
+	if q.Log == "" {
+		return q
+	}
+	var zipped bytes.Buffer
+	w := gzip.NewWriter(&zipped)
+	_, err := w.Write(klogHeader.ReplaceAll(unzip(t, q.Log), fmt.Appendf(nil, "%d-${1}-${2}T${3}Z ${0}", q.At.Year())))
+	q.Log = filepath.Join(t.TempDir(), "autoscaler.log.gz")
+	must(t, errors.Join(err, w.Close(), os.WriteFile(q.Log, zipped.Bytes(), 0o600)))
+	return q
 }
 
 // shipped applies deploy/rbac.yaml, and returns the rules of one of its roles.

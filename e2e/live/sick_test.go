@@ -75,7 +75,7 @@ func paged(expiries int32) proxy.Hook {
 func TestASickCluster(t *testing.T) {
 	c := lab.Start(t, lab.Options{Plugins: true})
 	d := newDoor(t, c.User(t, shipped(t, c, "why-pending")...))
-	q := testcluster.Questions(t, "ca-up-eks-three-groups-three-reasons")[0]
+	q := dated(t, testcluster.Questions(t, "ca-up-eks-three-groups-three-reasons")[0])
 	load(t, c, q)
 	d.at(q.At, nil)
 	whole := answer(t, d.kubectl(t, words(q)...))

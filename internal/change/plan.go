@@ -62,7 +62,7 @@ func (p *Plan) Edits() []Edit {
 
 func (step patch) apply(p *Plan) error {
 	obj, found := p.World.Find(step.ref)
-	if _, real := p.base.Find(step.ref); !found || !real {
+	if _, exists := p.base.Find(step.ref); !found || !exists {
 		return fmt.Errorf("%s does not exist yet", step.ref)
 	}
 	before, err := json.Marshal(snapshot.Wire(obj))

@@ -122,9 +122,9 @@ func (p *page) hang(indent int, lead string, leadColumns, hanging int, text stri
 }
 
 // command adds a shell line, alone and unbroken, so that it can be copied.
-func (p *page) command(indent int, line string) {
+func (p *page) command(line string) {
 	if line != "" {
-		p.add(indent, p.paint(typed, Escape(line)))
+		p.add(4, p.paint(typed, Escape(line)))
 	}
 }
 

@@ -58,7 +58,7 @@ func (p *page) remedies(fixes []rules.Fix) {
 			p.heading("What would calm it (not checked: a snapshot cannot replay churn)")
 		}
 		p.labelled(2, strong, strconv.Itoa(i+1)+".", strings.TrimSpace(sentence(f.Summary)+" "+f.Tradeoff))
-		p.command(4, f.Command)
+		p.command(f.Command)
 		p.labelled(4, wary, "Managed:", managedNote(f))
 	}
 }

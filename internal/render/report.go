@@ -154,7 +154,7 @@ func (p *page) fixList(fixes []rules.Fix, then string) {
 			p.heading(then)
 		}
 		p.say(2, sentence(f.Summary))
-		p.command(4, f.Command)
+		p.command(f.Command)
 		if i > p.alternatives {
 			p.briefCheck(f)
 			continue
@@ -197,7 +197,7 @@ func (p *page) briefCheck(f rules.Fix) {
 func (p *page) followUp(f rules.Fix) {
 	if f.Undo != "" {
 		p.add(2, p.paint(strong, "Undo:"))
-		p.command(4, f.Undo)
+		p.command(f.Undo)
 	}
 	p.labelled(2, wary, "Managed:", managedNote(f))
 	if f.YAML == "" || f.ManagedBy == "" && f.Command != "" && !p.wide {
@@ -224,9 +224,9 @@ func (p *page) unknowns(missing []rules.Missing, assumed []string) {
 	for _, m := range missing {
 		p.labelled(2, wary, "?", missingText(m))
 		for stage := range strings.SplitSeq(strings.ReplaceAll(m.Query, " | ", "\n| "), "\n") {
-			p.command(4, stage)
+			p.command(stage)
 		}
-		p.command(4, m.Command)
+		p.command(m.Command)
 	}
 	if assumed = first(p, assumed, p.assumed, "assumption", "assumptions"); len(assumed) > 0 {
 		p.gap()

@@ -112,7 +112,7 @@ func (p *page) brief(prefix string, r *rules.Report, a *explain.Answer) {
 	if p.fixes > 0 && len(r.Fixes) > 0 {
 		f := r.Fixes[0]
 		p.labelled(2, strong, "Fix:", sentence(f.Summary))
-		p.command(4, f.Command)
+		p.command(f.Command)
 		p.briefCheck(f)
 	}
 }

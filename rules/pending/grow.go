@@ -109,16 +109,23 @@ func (b *blocker) higherClass(at *site) string {
 	}
 	classes := slices.DeleteFunc(slices.Clone(b.s.PriorityClasses.All()), func(c *schedulingv1.PriorityClass) bool {
 		never := c.PreemptionPolicy != nil && *c.PreemptionPolicy == corev1.PreemptNever
-		return c.Value <= max(floor, 0) || never || c.Value > highestUserPriority && (c.Name != "system-node-critical" || !b.pod.Daemon())
+		return c.Value <= max(floor, 0) || never || c.Value > highestUserPriority
 	})
-	if len(classes) == 0 {
-		return ""
+	switch {
+	case len(classes) > 0:
+		return slices.MinFunc(classes, func(x, y *schedulingv1.PriorityClass) int { return cmp.Compare(x.Value, y.Value) }).Name
+	case b.pod.Daemon() && b.pod.Spec.PriorityClassName != nodeCritical:
+		return nodeCritical
 	}
-	return slices.MinFunc(classes, func(x, y *schedulingv1.PriorityClass) int { return cmp.Compare(x.Value, y.Value) }).Name
+	return ""
 }
 
-// highestUserPriority is the API server's bound on classes other than the system's.
-const highestUserPriority = 1_000_000_000
+const (
+	// highestUserPriority is the API server's bound on classes other than the system's.
+	highestUserPriority = 1_000_000_000
+	// nodeCritical is in every cluster, though a saved one may leave it out.
+	nodeCritical = "system-node-critical"
+)
 
 // movable returns the smallest replica of a Deployment on a node whose leaving would make room, or nil.
 func (b *blocker) movable(at *site) *snapshot.Pod {

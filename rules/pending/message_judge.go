@@ -45,7 +45,7 @@ func (q *inquiry) judgeByMessages() {
 	default:
 		cause = hints[0].likeliest()
 	}
-	cause.Evidence = append(evidence, q.shown(cause.ID)...)
+	cause.Evidence = slices.Concat(evidence, q.shown(cause.ID))
 	switch {
 	case !q.pod.Partial():
 	case cause.ID == rules.InsufficientResources:

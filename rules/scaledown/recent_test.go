@@ -62,7 +62,7 @@ func TestRecentUnderKarpenter(t *testing.T) {
 		}
 	}
 	got.Fixes = nil
-	at := func(minutes time.Duration) time.Time { return now.Add(-minutes * time.Minute) }
+	at := func(minutes int) time.Time { return now.Add(-time.Duration(minutes) * time.Minute) }
 	want := rules.Recent{
 		From: at(60), To: now, EvidenceFrom: at(61), Missing: []rules.Missing{},
 		Summary: "In the last 1h, 1 node came and 3 went (1 empty, 1 spot, 1 underutilized). That evicted 4 pods of 3 workloads, 2 of them of shop/web.",

@@ -44,7 +44,7 @@ func (b *bench) files(ctx context.Context, nodes int) ([]row, error) {
 		if err := write(path, func(w io.Writer) error { return made.Write(w, form.format) }); err != nil {
 			return nil, err
 		}
-		ours, theirs := ask(pending+": "+form.name, "-f", path), command{name: "jq empty: " + form.name, words: []string{jq, "empty", path}}
+		ours, theirs := ask(pending+": "+form.name, "-f", path), command{name: "jq empty: " + form.name, words: []string{jq, "empty", path}, slow: true}
 		switch form.format {
 		case bigcluster.YAMLList:
 			ours.slow = true

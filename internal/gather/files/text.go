@@ -49,7 +49,8 @@ func (t *textSink) line(line []byte) error {
 		return nil
 	case t.inSection && bytes.Contains(line, sectionEnd):
 		// A log that lacks its last line feed has the marker at the end of its line.
-		err := t.toLog(line[:bytes.Index(line, sectionEnd)])
+		last, _, _ := bytes.Cut(line, sectionEnd)
+		err := t.toLog(last)
 		t.inSection, t.afterLog = false, false
 		t.openLog()
 		return err

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -48,12 +49,7 @@ func anchored(text []byte) *nodes.Node {
 func hasAnchor(text []byte) bool {
 	var within func(n *nodes.Node) bool
 	within = func(n *nodes.Node) bool {
-		for _, child := range n.Content {
-			if within(child) {
-				return true
-			}
-		}
-		return n.Anchor != ""
+		return n.Anchor != "" || slices.ContainsFunc(n.Content, within)
 	}
 	root := anchored(text)
 	return root != nil && within(root)

@@ -176,7 +176,7 @@ func TestFewRoundTripsAndFewInFlight(t *testing.T) {
 	}
 
 	var inFlight, most atomic.Int32
-	s.setFault(func(w http.ResponseWriter, c call) bool {
+	s.setFault(func(http.ResponseWriter, call) bool {
 		if n := inFlight.Add(1); n > most.Load() {
 			most.Store(n)
 		}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -86,7 +87,7 @@ func (s *server) put(documents ...string) {
 		for d := yaml.NewYAMLOrJSONDecoder(strings.NewReader(document), 4096); ; {
 			var raw json.RawMessage
 			var head metav1.TypeMeta
-			if err := d.Decode(&raw); err == io.EOF {
+			if err := d.Decode(&raw); errors.Is(err, io.EOF) {
 				break
 			} else if err != nil || json.Unmarshal(raw, &head) != nil {
 				s.t.Fatalf("bad document %q: %v", document, err)

@@ -3,6 +3,7 @@ package paste
 import (
 	"iter"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -103,10 +104,8 @@ func (b block) fields() iter.Seq[field] {
 // get returns the first field that has one of the keys, or the zero field.
 func (b block) get(keys ...string) field {
 	for f := range b.fields() {
-		for _, key := range keys {
-			if f.key == key {
-				return f
-			}
+		if slices.Contains(keys, f.key) {
+			return f
 		}
 	}
 	return field{}
@@ -203,7 +202,7 @@ func age(text string) (time.Duration, bool) {
 	parts := agePartRE.FindAllStringSubmatch(text, 3)
 	for _, m := range parts {
 		unit := ageUnits[m[2]]
-		total += min(time.Duration(number(m[1])), 50*ageUnits["y"]/unit) * unit
+		total += time.Duration(min(int64(number(m[1])), int64(50*ageUnits["y"]/unit))) * unit
 	}
 	return total, len(parts) > 0
 }

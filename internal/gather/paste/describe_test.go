@@ -79,14 +79,14 @@ func TestDescriptionsAgreeWithTheObjects(t *testing.T) {
 		whole, pasted := testcluster.Case(t, name), saved.Snapshot()
 		for obj := range pasted.Objects() {
 			ref := snapshot.RefOf(obj)
-			real, ok := whole.Find(ref)
+			actual, ok := whole.Find(ref)
 			if !ok && ref.Kind != snapshot.KindEvent {
 				t.Errorf("%s: there is no %s", name, ref)
 			}
 			if got := printed(obj); ok && got != nil {
 				compared[ref.Kind]++
 				// The times were moved when the case was loaded.
-				if diff := cmp.Diff(printed(real), got, cmpopts.EquateEmpty(), cmpopts.IgnoreTypes(time.Time{})); diff != "" {
+				if diff := cmp.Diff(printed(actual), got, cmpopts.EquateEmpty(), cmpopts.IgnoreTypes(time.Time{})); diff != "" {
 					t.Errorf("%s: %s (-real +pasted):\n%s", name, ref, diff)
 				}
 			}

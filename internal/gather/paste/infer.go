@@ -169,7 +169,7 @@ func (a *adder) namedPod(ref snapshot.Ref) *corev1.Pod {
 	p := &corev1.Pod{ObjectMeta: partialMeta(ref, snapshot.Named), Spec: corev1.PodSpec{SchedulerName: corev1.DefaultSchedulerName}}
 	p.Status.Phase = corev1.PodPending
 	if w := a.onlyWorkload(); w != nil && (ref.Name == snapshot.UnnamedPod || strings.HasPrefix(ref.Name, w.Name+"-")) {
-		p.Labels, p.Spec = w.Template.Labels, *w.Template.Spec.PodSpec.DeepCopy()
+		p.Labels, p.Spec = w.Template.Labels, *w.Template.Spec.DeepCopy()
 		p.Annotations[snapshot.PartialAnnotation] = snapshot.Described
 		p.Spec.SchedulerName = cmp.Or(p.Spec.SchedulerName, corev1.DefaultSchedulerName)
 	}

@@ -134,7 +134,7 @@ func TestPastes(t *testing.T) {
 		{"with its spaces collapsed", []string{collapsed(strings.NewReplacer("kind: Pod", "", "kubectl get pods", "").Replace(head) + tail)}, []string{"Pod/shop/web-1 name" + refused}},
 		{"with its middle left out", []string{"Name: web-1\nNamespace: shop\n...\n" + tail}, []string{"Pod/shop/web-1 name" + refused}},
 		{"without its end", []string{head[:strings.Index(head, "Requests")+3]}, []string{"Pod/shop/web-1 name"}},
-		{"without its start", []string{head[strings.Index(head, "ble\nTolerations"):] + tail}, []string{unnamed + refused}},
+		{"without its start", []string{head[strings.Index(head, "\nTolerations")-3:] + tail}, []string{unnamed + refused}},
 
 		{"with a flag for a name", []string{strings.Replace(head, "web-1", "--as=admin", 1) + tail}, nil},
 

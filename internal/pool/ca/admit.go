@@ -28,7 +28,7 @@ type verdict struct {
 
 func (a *Autoscaler) newVerdict(s *snapshot.Snapshot, r pool.Request) verdict {
 	v := verdict{a: a, s: s, r: r}
-	if real := s.Built().Pod(r.Pod.Namespace, r.Pod.Name); real != nil && real.Spec == r.Pod.Spec {
+	if read := s.Built().Pod(r.Pod.Namespace, r.Pod.Name); read != nil && read.Spec == r.Pod.Spec {
 		v.said = a.history.about(r.Pod)
 	}
 	return v

@@ -53,7 +53,7 @@ type Health struct {
 func (a *Autoscaler) health() Health {
 	stale := a.Status != nil && !a.restarted && !a.Status.Time.IsZero() && a.s.Age(a.Status.Time) > staleAfter+a.Settings.ScanInterval.Value
 	working := a.Status != nil && !stale && !a.Status.Initializing
-	stopped := a.Deployment != nil && a.Deployment.Replicas == 0 && !(working && a.Deployment.Current > 0)
+	stopped := a.Deployment != nil && a.Deployment.Replicas == 0 && (!working || a.Deployment.Current == 0)
 	switch {
 	case (stopped || stale && a.runner == nil) && a.replaced():
 		return Health{State: Retired}

@@ -49,6 +49,7 @@ func TestTaintsAndTopology(t *testing.T) {
 	term := "{topologyKey: " + zoneKey + ", labelSelector: {matchLabels: {app: web}}"
 	repelled := web("cpu: 1", "affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: ["+term+"}]}}")
 	spread := web("cpu: 1", "topologySpreadConstraints: ["+term+", maxSkew: 1, whenUnsatisfiable: DoNotSchedule}]")
+	shunsOthers := strings.Replace(repelled, "matchLabels: {app: web}", "matchLabels: {app: db}", 1)
 	deterring := aws.pool(nodePool{requirements: req(zoneKey + " In us-east-1c"), template: "taints: [{key: a, effect: PreferNoSchedule}]"})
 	reserved := aws.pool(nodePool{name: "gpu", template: "taints: [{key: gpu, effect: NoSchedule}]"})
 	run(t, []row{
@@ -57,7 +58,8 @@ func TestTaintsAndTopology(t *testing.T) {
 		{name: "a startup taint", cluster: tainted("startupTaints: [{key: a, effect: NoSchedule}]", "")},
 		{name: "PreferNoSchedule", cluster: tainted("taints: [{key: a, effect: PreferNoSchedule}]", "")},
 		{name: "PreferNoSchedule hides the pool's zones from anti-affinity", cluster: []string{aws.base(), deterring, repelled}, want: "TaintToleration", says: "only a preference"},
-		{name: "but not a zone that has a node", cluster: []string{aws.base(), deterring, repelled, node("a", "us-east-1c", 2, "")}},
+		{name: "even one that has a node", cluster: []string{aws.base(), deterring, repelled, node("a", "us-east-1c", 2, "")}, want: "TaintToleration"},
+		{name: "unless the pod repels only others", cluster: []string{aws.base(), deterring, shunsOthers, node("a", "us-east-1c", 2, "")}},
 		{name: "a zone is free", cluster: append(taken[:4:4], repelled)},
 		{name: "both zones are taken", cluster: append(taken[:6:6], repelled), want: "InterPodAffinity", fix: "Allow zone us-east-1c", cures: true},
 		{name: "an even spread", cluster: append(taken[:6:6], spread)},

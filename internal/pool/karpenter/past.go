@@ -28,7 +28,7 @@ type past struct {
 }
 
 // pastOf leaves out the objections unless the pod and the cluster are as they were read.
-func (c *Controller) pastOf(pod *snapshot.Pod, real bool) past {
+func (c *Controller) pastOf(pod *snapshot.Pod, asRead bool) past {
 	built := c.s.Built()
 	p := past{exists: built.Pod(pod.Namespace, pod.Name) != nil}
 	if !p.exists {
@@ -55,7 +55,7 @@ func (c *Controller) pastOf(pod *snapshot.Pod, real bool) past {
 	if p.refusal != nil && p.refusal.at.After(nominated) {
 		p.nominee = ""
 	}
-	if p.refusal != nil && (!real || !p.refusal.at.After(nominated) || built.Age(p.refusal.at) > current) {
+	if p.refusal != nil && (!asRead || !p.refusal.at.After(nominated) || built.Age(p.refusal.at) > current) {
 		p.refusal, p.clauses = nil, nil
 	}
 	return p

@@ -160,19 +160,21 @@ func (d *demand) share(site allow.Labels, n, zones int) int {
 }
 
 // unseenDomain returns a pool's PreferNoSchedule taint if it keeps a pod with required affinity or anti-affinity from a new node.
-// Karpenter gathers such a rule's domains before it puts up with the taint: from the nodes, and from the pools that the pod tolerates whole.
+// Karpenter gathers such a rule's domains before it puts up with the taint: from the pools that the pod tolerates whole and,
+// unless the pod repels its own kind, from the nodes.
 func (p *Pool) unseenDomain(d *demand, node *snapshot.Node) []fit.Failure {
 	if barring, deterred := p.untolerated(d.pod); !deterred || barring != nil {
 		return nil
 	}
-	for _, term := range slices.Concat(d.pod.Spec.Repels, d.pod.Spec.Attracts) {
+	for i, term := range slices.Concat(d.pod.Spec.Repels, d.pod.Spec.Attracts) {
 		key := allow.Canonical(term.TopologyKey)
 		domain, labelled := node.Labels[key]
 		offers := func(other *Pool) bool {
 			barring, deterred := other.untolerated(d.pod)
 			return other.grows() && barring == nil && !deterred && slices.Contains(other.domainsOf(key), domain)
 		}
-		if labelled && key != corev1.LabelHostname && !slices.ContainsFunc(p.c.pools, offers) && !d.hasNodeIn(key, domain) {
+		repelsItself := i < len(d.pod.Spec.Repels) && term.Pods.Matches(labels.Set(d.pod.Labels))
+		if labelled && key != corev1.LabelHostname && !slices.ContainsFunc(p.c.pools, offers) && (repelsItself || !d.hasNodeIn(key, domain)) {
 			taints := p.template().Taints
 			return []fit.Failure{fit.Tainted{Taint: &taints[slices.IndexFunc(taints, func(t corev1.Taint) bool { return !tolerates(d.pod, &t) })]}}
 		}
