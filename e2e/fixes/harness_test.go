@@ -7,8 +7,8 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -97,7 +97,12 @@ func (b *bench) awaitCause(t *testing.T, s subject, causes ...rules.ID) rules.Re
 	return report
 }
 
-func runnable(fix rules.Fix) bool { return fix.Checked && strings.Contains(fix.Command, "kubectl ") }
+// cloudCLI matches a command that needs a cloud.
+var cloudCLI = regexp.MustCompile(`(^|&& )(az|aws|eksctl|gcloud) `)
+
+func runnable(fix rules.Fix) bool {
+	return fix.Checked && fix.Command != "" && !cloudCLI.MatchString(fix.Command)
+}
 
 // tryFixes runs the first fix of the report that build returns and, with -all, each other checked one on a new build.
 // Unless optional is set, the first fix that has a command must be checked, or else the first of all, which is then for a person to do.

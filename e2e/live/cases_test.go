@@ -31,6 +31,10 @@ func TestCases(t *testing.T) {
 			printed := d.kubectl(t, words(q, "--save", saved)...)
 			usual := answer(t, printed)
 
+			// A server can show that an object does not exist, where the file leaves out its whole kind.
+			if r := &file.Reports[0]; strings.HasPrefix(r.Cause.Object, "ServiceAccount/") {
+				r.Cause.Confidence = rules.Certain
+			}
 			agree(t, "live against the file", file.Reports, usual.Reports)
 			agree(t, "--thorough against the file", file.Reports, answer(t, d.kubectl(t, words(q, "--thorough")...)).Reports)
 			staged := inStages(t, user, q)

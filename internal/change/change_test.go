@@ -18,7 +18,8 @@ const cluster = `
 {apiVersion: v1, kind: Node, metadata: {name: n1}}
 ---
 {apiVersion: apps/v1, kind: Deployment, metadata: {namespace: shop, name: web, annotations: {meta.helm.sh/release-name: store}}, spec: {template: {spec: {
-  securityContext: {fsGroup: 7}, tolerations: [{key: old, operator: Exists}], containers: [{name: main, env: [{name: A, value: b}]}, {name: proxy}]}}}}
+  securityContext: {fsGroup: 7}, tolerations: [{key: old, operator: Exists}], containers: [{name: main, env: [{name: A, value: b}]},
+  {name: proxy, ports: [{containerPort: 8443, hostPort: 443}, {containerPort: 9100}]}], volumes: [{name: tmp, emptyDir: {}}, {name: key, secret: {secretName: key}}]}}}}
 ---
 {apiVersion: v1, kind: Pod, metadata: {namespace: shop, name: web-a-1, labels: {pod-template-hash: a}, ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: web-a, controller: true}]}}
 ---
@@ -55,6 +56,18 @@ func TestScript(t *testing.T) {
 			steps:   []change.Step{pods("web-a-1", tolerate), pods("web-a-1", selectPool)},
 			command: patchWeb + `{"nodeSelector":{"pool":"a"},"tolerations":[{"key":"old","operator":"Exists"},{"key":"new","operator":"Exists"}]}}}}'`,
 			undo:    patchWeb + `{"nodeSelector":null,"tolerations":[{"key":"old","operator":"Exists"}]}}}}'`,
+		},
+		{
+			name:    "dropping a host port keeps every container port",
+			steps:   []change.Step{pods("web-a-1", func(t *corev1.PodTemplateSpec) { t.Spec.Containers[1].Ports[0].HostPort = 0 })},
+			command: patchWeb + `{"containers":[{"name":"proxy","ports":[{"containerPort":8443,"hostPort":null}]}]}}}}'`,
+			undo:    patchWeb + `{"containers":[{"name":"proxy","ports":[{"containerPort":8443,"hostPort":443}]}]}}}}'`,
+		},
+		{
+			name:    "dropping a volume keeps those that the snapshot lacks",
+			steps:   []change.Step{pods("web-a-1", func(t *corev1.PodTemplateSpec) { t.Spec.Volumes = nil })},
+			command: patchWeb + `{"volumes":[{"$patch":"delete","name":"tmp"}]}}}}'`,
+			undo:    patchWeb + `{"volumes":[{"emptyDir":{},"name":"tmp"}]}}}}'`,
 		},
 		{
 			name:    "a claim's class cannot be taken away again",

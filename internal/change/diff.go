@@ -3,6 +3,8 @@ package change
 import (
 	"bytes"
 	"encoding/json"
+	"maps"
+	"slices"
 	"strings"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
@@ -27,8 +29,7 @@ func diff(from, to snapshot.Object) (document, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Only some labels, annotations and security settings may have been kept, so the patch must name single keys, never null for the whole map.
-	keepMaps(before, after)
+	keepUnseen(before, after)
 	a, _ := json.Marshal(before) // both came from JSON
 	b, _ := json.Marshal(after)
 
@@ -63,14 +64,21 @@ func decode(encoded []byte) (document, error) {
 	return doc, decoder.Decode(&doc)
 }
 
-func keepMaps(before, after document) {
+// keepUnseen makes a patch name single keys and items, never null for a whole map or list of which the snapshot keeps only a part:
+// labels, annotations, security settings, volumes and ports.
+func keepUnseen(before, after document) {
 	for name, value := range before {
-		if name == "containers" || name == "initContainers" {
-			was, _ := value.([]any)
-			is, _ := after[name].([]any)
+		was, _ := value.([]any)
+		is, _ := after[name].([]any)
+		switch name {
+		case "containers", "initContainers":
 			for i := range min(len(was), len(is)) {
-				keepMaps(was[i].(document), is[i].(document))
+				keepUnseen(was[i].(document), is[i].(document))
 			}
+		case "volumes":
+			after[name] = append([]any{}, is...)
+		case "ports":
+			after[name] = withReleasedPorts(was, is)
 		}
 		inner, ok := value.(document)
 		if !ok {
@@ -80,9 +88,21 @@ func keepMaps(before, after document) {
 			after[name] = document{}
 		}
 		if other, ok := after[name].(document); ok {
-			keepMaps(inner, other)
+			keepUnseen(inner, other)
 		}
 	}
+}
+
+// withReleasedPorts puts back, as plain container ports, those that the snapshot dropped when they lost their host port.
+func withReleasedPorts(was, is []any) []any {
+	for _, item := range was {
+		port := maps.Clone(item.(document))
+		if !slices.ContainsFunc(is, func(other any) bool { return other.(document)["containerPort"] == port["containerPort"] }) {
+			delete(port, "hostPort")
+			is = append(is, port)
+		}
+	}
+	return is
 }
 
 // tidy drops the ordering directives, which name only what the snapshot kept and make a patch hard to read.

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -55,15 +54,22 @@ func (q Question) Namespace() string {
 // Subject returns the last argument: a pod, TYPE/NAME or a node.
 func (q Question) Subject() string { return q.Args[len(q.Args)-1] }
 
-func casesDir() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..", "fixtures", "testdata", "cases")
-}
+// casesDir is found from the folder in which go test starts a test, before the test can leave it.
+var casesDir = func() string {
+	dir, _ := os.Getwd()
+	for {
+		cases := filepath.Join(dir, "fixtures", "testdata", "cases")
+		if _, err := os.Stat(cases); err == nil || dir == filepath.Dir(dir) {
+			return cases
+		}
+		dir = filepath.Dir(dir)
+	}
+}()
 
 // Questions returns the cases whose names match a glob, such as "sched-*".
 func Questions(t testing.TB, pattern string) []Question {
 	t.Helper()
-	paths, err := filepath.Glob(filepath.Join(casesDir(), pattern, "case.json"))
+	paths, err := filepath.Glob(filepath.Join(casesDir, pattern, "case.json"))
 	if err != nil || len(paths) == 0 {
 		t.Fatalf("no case matches %q: %v", pattern, err)
 	}
