@@ -60,6 +60,6 @@ func TestKarpenterFixes(t *testing.T) {
 		blocked("requirements that contradict", rules.NoInstanceType, "deployment", 2, "", nodePool(requires(size, "m.large")+", "+requires("karpenter.kwok.sh/instance-cpu", `"16"`), "", "")),
 		blocked("minValues", rules.NoInstanceType, "deployment", 1, asks("3", "1Gi"), nodePool("{key: "+size+", operator: Exists, minValues: 3}", "", "")),
 		blocked("three replicas in two zones", rules.ZoneAntiAffinity, "deployment", 3, repels("web", zone), twoZones),
-		blocked("a mistyped node class", rules.NodePoolNotReady, "deployment", 2, "", strings.Replace(plain, "name: default}", "name: defualt}", 1)),
+		blocked("a mistyped node class", rules.NodePoolNotReady, "deployment", 2, "", strings.Replace(plain, "name: default}", "name: defaults}", 1)),
 	})
 }

@@ -40,7 +40,7 @@ func printTable(title string, rows, tenth []row) {
 	for _, r := range rows {
 		table = append(table, r.cells(cmp.Or(r.unit, find(rows, r.against).Time), find(tenth, r.name)))
 	}
-	for column := len(table[0]) - 1; column >= 0; column-- {
+	for column := range slices.Backward(table[0]) {
 		if !slices.ContainsFunc(table[1:], func(cells []string) bool { return cells[column] != "" }) {
 			for i := range table {
 				table[i] = slices.Delete(table[i], column, column+1)
