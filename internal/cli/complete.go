@@ -52,7 +52,7 @@ func (f *flags) completeName(ctx context.Context, prefix string) []string {
 }
 
 func (f *flags) contexts() []string {
-	raw, err := f.config.ToRawKubeConfigLoader().RawConfig()
+	raw, err := f.config.loader().RawConfig()
 	if err != nil {
 		return nil
 	}

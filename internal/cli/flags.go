@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
-	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
 	"example.com/why-pending/explain"
@@ -18,7 +17,7 @@ import (
 type flags struct {
 	genericiooptions.IOStreams
 	about  explain.Topic
-	config *genericclioptions.ConfigFlags
+	config kubeconfigFlags
 	// own and kubectls are the two groups of the help.
 	own, kubectls *pflag.FlagSet
 
@@ -36,7 +35,7 @@ const (
 
 func newFlags(about explain.Topic, streams genericiooptions.IOStreams) *flags {
 	return &flags{
-		IOStreams: streams, about: about, config: genericclioptions.NewConfigFlags(true),
+		IOStreams: streams, about: about,
 		own: pflag.NewFlagSet("own", pflag.ContinueOnError), kubectls: pflag.NewFlagSet("kubectl", pflag.ContinueOnError),
 	}
 }

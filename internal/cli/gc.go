@@ -5,7 +5,11 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"sync/atomic"
 )
+
+// readsEveryPod tells the collector, which the whole process shares, that the heap will be large if the cluster is.
+var readsEveryPod atomic.Bool
 
 // paceCollection suits the garbage collector to a short run whose heap is either tiny or mostly kept.
 // It puts off the first collection, since most runs would spend a fifth of their time on those at 4, 8 and 16 MB.
@@ -28,8 +32,12 @@ func paceCollection() {
 	runtime.AddCleanup(new([64]byte), adjust, struct{}{})
 }
 
-// growth returns by what percentage a live heap may grow until the next collection.
+// growth returns by what percentage a live heap may grow until the next collection. A question about one object keeps less
+// than small even on 5,000 nodes, and is cheap to collect. One about every pod is not, so it takes all the room up to a ceiling.
 func growth(live uint64) int {
-	const slack, least = 64 << 20, 25
-	return int(max(least, min(100, 100*slack/max(live, 1))))
+	const small, ceiling, tight, least, most = 72 << 20, 250 << 20, 25, 20, 200
+	if live < small && !readsEveryPod.Load() {
+		return tight
+	}
+	return min(max(least, int(100*ceiling/max(live, 1))-100), most)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
 
 	"example.com/why-pending/explain"
 	"example.com/why-pending/internal/render"
@@ -52,10 +53,10 @@ func (f *flags) ToOptions(args []string) (*options, error) {
 		style: styleFor(render.Format(f.output), f.Out),
 		evidence: explain.Options{
 			AutoscalerLogs: f.inputs(f.logs), Pools: f.inputs(f.pools), Catalogs: f.inputs(f.catalogs),
-			KubectlFlags: f.connection(), Thorough: f.thorough, Namespace: *f.config.Namespace,
+			KubectlFlags: f.connection(), Thorough: f.thorough, Namespace: f.config.Context.Namespace,
 		},
 		question: explain.Question{
-			About: f.about, Names: args, Namespace: *f.config.Namespace, Selector: f.selector,
+			About: f.about, Names: args, Namespace: f.config.Context.Namespace, Selector: f.selector,
 			WhatIf: f.inputs(f.whatIf), Recent: f.recent, EachNode: f.output == string(render.Wide),
 		},
 		open: len(args) == 0 && f.selector == "" && !f.allNamespaces && len(f.whatIf) == 0 && f.recent == 0,
@@ -115,20 +116,22 @@ func (f *flags) chooseDemo(o *options) error {
 var errNoCluster = errors.New("no cluster is configured: set KUBECONFIG or --kubeconfig, read a saved cluster with -f, or try --demo")
 
 func (f *flags) loadKubeconfig(o *options) error {
-	loader := f.config.ToRawKubeConfigLoader()
+	loader := f.config.loader()
 	raw, err := loader.RawConfig()
 	if err != nil {
 		return err
 	}
-	if o.config, err = loader.ClientConfig(); err != nil {
+	if o.config, err = loader.ClientConfig(); clientcmd.IsEmptyConfig(err) {
+		return errNoCluster
+	} else if err != nil {
 		return err
 	}
-	if current := raw.Contexts[cmp.Or(*f.config.Context, raw.CurrentContext)]; current != nil {
+	if current := raw.Contexts[cmp.Or(f.config.CurrentContext, raw.CurrentContext)]; current != nil {
 		o.evidence.ClusterName = current.Cluster
 	}
-	o.evidence.ClusterName = cmp.Or(*f.config.ClusterName, o.evidence.ClusterName)
+	o.evidence.ClusterName = cmp.Or(f.config.Context.Cluster, o.evidence.ClusterName)
 	// With nothing to go by, client-go falls back on localhost:8080, and the error would blame that.
-	if cmp.Or(o.evidence.ClusterName, *f.config.APIServer, os.Getenv("KUBERNETES_MASTER")) == "" && o.config.BearerTokenFile == "" {
+	if cmp.Or(o.evidence.ClusterName, f.config.ClusterInfo.Server, os.Getenv("KUBERNETES_MASTER")) == "" && o.config.BearerTokenFile == "" {
 		return errNoCluster
 	}
 	o.config.UserAgent = "kubectl-" + string(f.about) + "/" + version()

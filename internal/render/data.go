@@ -10,6 +10,9 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 	"go.yaml.in/yaml/v3"
 
 	"example.com/why-pending/explain"
@@ -17,20 +20,23 @@ import (
 
 // writeJSON writes an answer as JSON, on one line if indent is empty.
 func writeJSON(w io.Writer, a *explain.Answer, indent string) error {
-	enc := json.NewEncoder(escaper{w, func(r rune) string {
+	to := escaper{w, func(r rune) string {
 		var spelt strings.Builder
 		for _, unit := range utf16.Encode([]rune{r}) {
 			fmt.Fprintf(&spelt, `\u%04x`, unit)
 		}
 		return spelt.String()
-	}})
-	enc.SetEscapeHTML(false)
-	enc.SetIndent("", indent)
-	return enc.Encode(a)
+	}}
+	// Unlike encoding/json, this encoder writes as it goes. A survey of 5,000 nodes is 14 MB.
+	options := []jsontext.Options{jsonv1.DefaultOptionsV1(), jsontext.EscapeForHTML(false)}
+	if indent != "" {
+		options = append(options, jsontext.WithIndent(indent))
+	}
+	return jsonv2.MarshalEncode(jsontext.NewEncoder(to, options...), a)
 }
 
-// An escaper spells out the unsafe characters that an encoder lets through. Each write must be a whole document,
-// in which they occur only between double quotes.
+// An escaper spells out the unsafe characters that an encoder lets through. Each write must hold whole characters,
+// and they may occur only between double quotes.
 type escaper struct {
 	to    io.Writer
 	spell func(rune) string

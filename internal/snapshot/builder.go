@@ -19,6 +19,9 @@ type Builder struct {
 	objects  map[Kind]map[key]entry
 	coverage map[Kind]Coverage
 	newest   time.Time
+	// last is the latest snapshot, and unchanged has the kinds whose tables the next can share with it.
+	last      *Snapshot
+	unchanged map[Kind]bool
 }
 
 type entry struct {
@@ -28,6 +31,7 @@ type entry struct {
 
 // Add slims an object of one of the APIs and takes it over. Of two objects with one name,
 // that with the higher resourceVersion stays, else the later. A NodeClass needs its Kind set.
+// The caller may reuse a Pod's struct and the arrays of its containers, conditions and container statuses.
 func (b *Builder) Add(obj metav1.Object) {
 	version, _ := strconv.ParseUint(obj.GetResourceVersion(), 10, 64)
 	seen := lastSeen(obj)
@@ -50,6 +54,7 @@ func (b *Builder) Add(obj metav1.Object) {
 	}
 	if old, ok := b.objects[kind][k]; !ok || version >= old.version {
 		b.objects[kind][k] = entry{slim, version}
+		delete(b.unchanged, kind)
 	}
 }
 
@@ -58,6 +63,7 @@ func (b *Builder) Delete(ref Ref) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	delete(b.objects[ref.Kind], key{ref.Namespace, ref.Name})
+	delete(b.unchanged, ref.Kind)
 }
 
 // DeleteFunc forgets the objects of a kind that match.
@@ -65,6 +71,7 @@ func (b *Builder) DeleteFunc(kind Kind, match func(Ref) bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	maps.DeleteFunc(b.objects[kind], func(k key, _ entry) bool { return match(Ref{kind, k.namespace, k.name}) })
+	delete(b.unchanged, kind)
 }
 
 // Count returns how many objects of a kind were added.
@@ -97,11 +104,21 @@ func (b *Builder) Build(ctx Context) *Snapshot {
 	defer b.mu.Unlock()
 	s := &Snapshot{Context: ctx, coverage: maps.Clone(b.coverage)}
 	s.memo = &memo{built: s}
+	built := make(map[Kind]bool, len(apis))
 	for _, a := range apis {
-		a.table(s).fill(b.objects[a.Kind])
+		if built[a.Kind] = true; b.unchanged[a.Kind] {
+			a.table(s).share(a.table(b.last))
+		} else {
+			a.table(s).fill(b.objects[a.Kind])
+		}
 	}
 	s.eventsOn = indexEvents(s.events.All())
-	s.index = indexPods(s.pods.All())
+	if b.unchanged[KindPod] {
+		s.index = b.last.index
+	} else {
+		s.index = indexPods(s.pods.All())
+	}
+	b.last, b.unchanged = new(*s), built
 	return s
 }
 

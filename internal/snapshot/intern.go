@@ -93,6 +93,7 @@ func (in *interner) spec(spec *corev1.PodSpec) *Spec {
 		return newSpec(slim)
 	}
 	return in.specs.get(sha256.Sum256(encoded), func() *Spec {
+		slim.Containers = copyOf(slim.Containers)
 		for _, containers := range [...][]corev1.Container{slim.InitContainers, slim.Containers} {
 			for i := range containers {
 				r := &containers[i].Resources

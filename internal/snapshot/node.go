@@ -9,7 +9,7 @@ import (
 // A Node is a node, slimmed.
 type Node struct {
 	corev1.Node
-	// Allocatable and Capacity are the status's.
+	// Allocatable and Capacity are the status's, and are shared between nodes.
 	Allocatable, Capacity Resources
 	// Simulated is set on a node that does not exist: one that a pool would add, or that is on its way.
 	Simulated bool
@@ -21,7 +21,7 @@ type Node struct {
 func NewNode(n *corev1.Node) *Node { return (*interner)(nil).node(n) }
 
 func (in *interner) node(n *corev1.Node) *Node {
-	out := &Node{Allocatable: ResourcesOf(n.Status.Allocatable), Capacity: ResourcesOf(n.Status.Capacity)}
+	out := &Node{Allocatable: in.sum(ResourcesOf(n.Status.Allocatable)), Capacity: in.sum(ResourcesOf(n.Status.Capacity))}
 	out.ObjectMeta = slimMeta(&n.ObjectMeta)
 	out.Labels = make(map[string]string, len(n.Labels))
 	for k, v := range n.Labels {

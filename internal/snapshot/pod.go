@@ -119,6 +119,7 @@ func (in *interner) pod(p *corev1.Pod) *Pod {
 	}
 	if resized || !out.Ready || hasNews(&p.Status) {
 		out.Status = slimStatus(&p.Status, resized)
+		out.Status.Conditions, out.Status.ContainerStatuses = copyOf(out.Status.Conditions), copyOf(out.Status.ContainerStatuses)
 	}
 	if out.NodeName != "" && out.Daemon() && p.Spec.Affinity != nil {
 		// It only pins the pod to its node, and would keep each of a DaemonSet's pods from sharing the spec.
@@ -210,6 +211,9 @@ func hasNews(status *corev1.PodStatus) bool {
 	}
 	return len(status.ResourceClaimStatuses) > 0 || status.ExtendedResourceClaimStatus != nil
 }
+
+// copyOf returns nil for an empty list, however it came to be empty.
+func copyOf[T any](list []T) []T { return append([]T(nil), list...) }
 
 func slimStatus(status *corev1.PodStatus, resized bool) *corev1.PodStatus {
 	containers := func(all []corev1.ContainerStatus) []corev1.ContainerStatus {

@@ -1,10 +1,10 @@
 package snapshot
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"sort"
+	"strings"
 )
 
 // An Object is anything that a snapshot holds.
@@ -18,10 +18,10 @@ type key struct{ namespace, name string }
 func keyOf(o Object) key { return key{o.GetNamespace(), o.GetName()} }
 
 func (k key) compare(other key) int {
-	if c := cmp.Compare(k.namespace, other.namespace); c != 0 {
-		return c
+	if k.namespace != other.namespace {
+		return strings.Compare(k.namespace, other.namespace)
 	}
-	return cmp.Compare(k.name, other.name)
+	return strings.Compare(k.name, other.name)
 }
 
 // A Table holds the objects of one kind. That it lacks an object proves nothing unless Snapshot.Knows says so.
@@ -75,6 +75,7 @@ func (t *Table[T]) position(k key) (int, bool) {
 // anyTable is a Table whose element type the caller does not know.
 type anyTable interface {
 	fill(objects map[key]entry)
+	share(other anyTable)
 	find(k key) (Object, bool)
 	put(obj Object)
 	remove(k key)
@@ -82,15 +83,16 @@ type anyTable interface {
 }
 
 func (t *Table[T]) fill(objects map[key]entry) {
-	t.sorted = make([]T, 0, len(objects))
-	t.byKey = make(map[key]T, len(objects))
-	for k, e := range objects {
-		obj := e.object.(T)
-		t.sorted = append(t.sorted, obj)
-		t.byKey[k] = obj
+	keys := slices.AppendSeq(make([]key, 0, len(objects)), maps.Keys(objects))
+	slices.SortFunc(keys, key.compare)
+	t.sorted, t.byKey = make([]T, len(keys)), make(map[key]T, len(keys))
+	for i, k := range keys {
+		t.sorted[i] = objects[k].object.(T)
+		t.byKey[k] = t.sorted[i]
 	}
-	slices.SortFunc(t.sorted, func(a, b T) int { return keyOf(a).compare(keyOf(b)) })
 }
+
+func (t *Table[T]) share(other anyTable) { *t = *other.(*Table[T]) }
 
 func (t *Table[T]) find(k key) (Object, bool) {
 	if i, ok := t.position(k); ok {

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"google.golang.org/protobuf/encoding/protowire"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -72,16 +73,24 @@ func decodeJSON(data []byte, api snapshot.API) (metav1.Object, error) {
 }
 
 // decodeList hands over each item as it arrives, so that only one is held whole at a time.
+// Each pod overwrites the last, as snapshot.Builder.Add allows.
 func decodeList(b body, api snapshot.API, onlyMetadata bool, add func(metav1.Object)) (metav1.ListMeta, error) {
 	if !b.isProtobuf() {
 		return decodeJSONList(json.NewDecoder(b), api, add)
 	}
 	unread := unreadOf(api.Kind)
 	var kept []byte
+	var pod corev1.Pod
 	return walkList(bufio.NewReaderSize(b, 32<<10), func(item []byte) (err error) {
-		obj, ok := api.New().(message)
-		if onlyMetadata {
-			obj, ok = &metav1.PartialObjectMetadata{}, true
+		var obj message
+		ok := true
+		switch {
+		case onlyMetadata:
+			obj = &metav1.PartialObjectMetadata{}
+		case api.Kind == snapshot.KindPod:
+			obj = emptied(&pod)
+		default:
+			obj, ok = api.New().(message)
 		}
 		if kept, err = unread.prune(kept[:0], item); err != nil || !ok || obj.Unmarshal(kept) != nil {
 			return errMalformed
@@ -89,6 +98,15 @@ func decodeList(b body, api snapshot.API, onlyMetadata bool, add func(metav1.Obj
 		add(obj)
 		return nil
 	})
+}
+
+// emptied returns a pod with nothing left but the room of its largest lists, which are most of what decoding one allocates.
+func emptied(p *corev1.Pod) *corev1.Pod {
+	*p = corev1.Pod{
+		Spec:   corev1.PodSpec{Containers: p.Spec.Containers[:0]},
+		Status: corev1.PodStatus{Conditions: p.Status.Conditions[:0], ContainerStatuses: p.Status.ContainerStatuses[:0]},
+	}
+	return p
 }
 
 // walkList reads an envelope, whose field 2 is a list, whose field 1 is its metadata and whose fields 2 are its items.
