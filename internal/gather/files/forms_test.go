@@ -117,6 +117,7 @@ func TestEveryFormGivesTheSameSnapshot(t *testing.T) {
 			"gzip files joined":              gzipped(asJSON(all[:half].list())) + gzipped(asJSON(all[half:].list())),
 			"YAML from a web page":           strings.ReplaceAll(yamlList, " ", "\u00a0"),
 			"YAML with CRLF":                 crlf(yamlList),
+			"YAML with CR alone":             strings.ReplaceAll(yamlList, "\n", "\r"),
 			"JSON with CRLF and a BOM":       "\ufeff" + crlf(jsonList),
 			"UTF-16 from PowerShell":         utf16(crlf(yamlList), unicode.LittleEndian, unicode.UseBOM),
 			"UTF-16, big-endian":             utf16(jsonList, unicode.BigEndian, unicode.UseBOM),

@@ -172,18 +172,24 @@ func asUTF8(r *bufio.Reader) (*bufio.Reader, error) {
 	skipMark(r)
 	// A web page or a chat program keeps indentation by turning it into no-break spaces.
 	if bytes.ContainsRune(peek(r, r.Size()), noBreakSpace) {
-		r = buffered(transform.NewReader(r, runes.Map(plainSpace)))
+		r = buffered(transform.NewReader(r, runes.Map(replacing(noBreakSpace, ' '))))
+	}
+	// Some terminals paste a carriage return for each line feed.
+	if head := peek(r, r.Size()); bytes.ContainsRune(head, '\r') && !bytes.ContainsRune(bytes.TrimSpace(head), '\n') {
+		r = buffered(transform.NewReader(r, runes.Map(replacing('\r', '\n'))))
 	}
 	return r, nil
 }
 
 const noBreakSpace = '\u00a0'
 
-func plainSpace(r rune) rune {
-	if r == noBreakSpace {
-		return ' '
+func replacing(from, to rune) func(rune) rune {
+	return func(r rune) rune {
+		if r == from {
+			return to
+		}
+		return r
 	}
-	return r
 }
 
 // utf16Order recognises UTF-16 by its byte order mark, or by the zeros of two ASCII characters.
