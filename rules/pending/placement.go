@@ -100,7 +100,7 @@ func (q *inquiry) allowForUnmatchedGroups() {
 	}
 }
 
-// offerLabel is for a pod that selects hand-labelled nodes of a NodePool, which are full. Its first fix is to give new nodes the label too.
+// offerLabel is for a pod whose selector only some full nodes of a NodePool meet. Its first fix is to give new nodes the label too.
 func (q *inquiry) offerLabel(best *route) {
 	i := slices.IndexFunc(q.routes, func(r *route) bool { return r.view == best.view && r.nodePool() })
 	if i <= 0 || best.admission != nil || len(q.findings) == 0 || q.findings[0].Class != finding.Room || q.pinned() {
