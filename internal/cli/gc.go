@@ -11,6 +11,14 @@ import (
 // readsEveryPod tells the collector, which the whole process shares, that the heap will be large if the cluster is.
 var readsEveryPod atomic.Bool
 
+// noteArrivals tells a question that turns out to need every pod by how many have come.
+func noteArrivals(resource string, objects int) {
+	const manyPods = 10_000
+	if resource == "pods" && objects > manyPods {
+		readsEveryPod.Store(true)
+	}
+}
+
 // paceCollection suits the garbage collector to a short run whose heap is either tiny or mostly kept.
 // It puts off the first collection, since most runs would spend a fifth of their time on those at 4, 8 and 16 MB.
 // After that, it keeps a large heap from doubling between collections.

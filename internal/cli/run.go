@@ -35,7 +35,10 @@ func (o *options) Run(ctx context.Context) (rules.Verdict, error) {
 func (o *options) answer(ctx context.Context) (*explain.Answer, error) {
 	progress := startProgress(o.ErrOut, o.config != nil)
 	defer progress.stop()
-	o.evidence.Progress = progress.update
+	o.evidence.Progress = func(resource string, objects int) {
+		noteArrivals(resource, objects)
+		progress.update(resource, objects)
+	}
 	cluster, err := o.openCluster(ctx)
 	if err != nil {
 		return nil, err

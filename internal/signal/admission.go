@@ -2,7 +2,6 @@ package signal
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -46,27 +45,27 @@ type Refusal struct {
 var refusalRules = []struct {
 	kind  RefusalKind
 	cause rules.ID
-	re    *regexp.Regexp
+	re    lazyRegexp
 }{
-	{RefusedByWebhook, rules.AdmissionDenied, regexp.MustCompile(`admission webhook "([^"]+)" denied the request:? ?(.*)`)},
-	{RefusedWebhookDown, rules.AdmissionDenied, regexp.MustCompile(`failed calling (?:admission )?webhook "([^"]+)":? ?(.*)`)},
-	{RefusedByPolicy, rules.AdmissionDenied, regexp.MustCompile(`ValidatingAdmissionPolicy '([^']+)'.*? denied request:? ?(.*)`)},
-	{RefusedByQuota, rules.QuotaExceeded, regexp.MustCompile(`exceeded quota: ([^\s,"]+)(?:, (.*))?`)},
-	{RefusedUnspecified, rules.QuotaExceeded, regexp.MustCompile(`[Ff]ailed quota: ([^\s:]+): (.*)`)},
-	{RefusedByQuota, rules.QuotaExceeded, regexp.MustCompile(`status unknown for quota: ([^\s,]+)(?:, (.*))?`)},
-	{RefusedByScope, rules.QuotaExceeded, regexp.MustCompile(`()insufficient quota to (?:match these scopes|consume): (.*)`)},
-	{RefusedByLimitRange, rules.AdmissionDenied, regexp.MustCompile(`()((?:(?:maximum|minimum) \S+ usage|\S+ max limit to request ratio) per .*)`)},
-	{RefusedByPodSecurity, rules.AdmissionDenied, regexp.MustCompile(`violates PodSecurity "([^"]+)":? ?(.*)`)},
-	{RefusedServiceAccount, rules.AdmissionDenied, regexp.MustCompile(`error looking up service account [^\s/]+/([^\s:]+):? ?(.*)`)},
-	{RefusedPriorityClass, rules.AdmissionDenied, regexp.MustCompile(`no PriorityClass with name (\S+) was found()`)},
-	{RefusedRuntimeClass, rules.AdmissionDenied, regexp.MustCompile(`RuntimeClass "([^"]+)" not found()`)},
-	{RefusedOther, rules.AdmissionDenied, regexp.MustCompile(`()(?:(?:pods|Pod|persistentvolumeclaims) "[^"]*" is (?:forbidden|invalid)|Error creating(?: job)?|in StatefulSet \S+ failed error): (?:pods "[^"]*" is forbidden: )?(.*)`)},
+	{RefusedByWebhook, rules.AdmissionDenied, lazy(`admission webhook "([^"]+)" denied the request:? ?(.*)`)},
+	{RefusedWebhookDown, rules.AdmissionDenied, lazy(`failed calling (?:admission )?webhook "([^"]+)":? ?(.*)`)},
+	{RefusedByPolicy, rules.AdmissionDenied, lazy(`ValidatingAdmissionPolicy '([^']+)'.*? denied request:? ?(.*)`)},
+	{RefusedByQuota, rules.QuotaExceeded, lazy(`exceeded quota: ([^\s,"]+)(?:, (.*))?`)},
+	{RefusedUnspecified, rules.QuotaExceeded, lazy(`[Ff]ailed quota: ([^\s:]+): (.*)`)},
+	{RefusedByQuota, rules.QuotaExceeded, lazy(`status unknown for quota: ([^\s,]+)(?:, (.*))?`)},
+	{RefusedByScope, rules.QuotaExceeded, lazy(`()insufficient quota to (?:match these scopes|consume): (.*)`)},
+	{RefusedByLimitRange, rules.AdmissionDenied, lazy(`()((?:(?:maximum|minimum) \S+ usage|\S+ max limit to request ratio) per .*)`)},
+	{RefusedByPodSecurity, rules.AdmissionDenied, lazy(`violates PodSecurity "([^"]+)":? ?(.*)`)},
+	{RefusedServiceAccount, rules.AdmissionDenied, lazy(`error looking up service account [^\s/]+/([^\s:]+):? ?(.*)`)},
+	{RefusedPriorityClass, rules.AdmissionDenied, lazy(`no PriorityClass with name (\S+) was found()`)},
+	{RefusedRuntimeClass, rules.AdmissionDenied, lazy(`RuntimeClass "([^"]+)" not found()`)},
+	{RefusedOther, rules.AdmissionDenied, lazy(`()(?:(?:pods|Pod|persistentvolumeclaims) "[^"]*" is (?:forbidden|invalid)|Error creating(?: job)?|in StatefulSet \S+ failed error): (?:pods "[^"]*" is forbidden: )?(.*)`)},
 }
 
 var (
-	quotaFiguresRE = regexp.MustCompile(`(requested|used|limited): (\S+)`)
-	unspecifiedRE  = regexp.MustCompile(`(?:must specify |; )([\w./,-]+)`)
-	limitRangeRE   = regexp.MustCompile(`([\w./-]+) (?:usage|max limit to request ratio) per`)
+	quotaFiguresRE = lazy(`(requested|used|limited): (\S+)`)
+	unspecifiedRE  = lazy(`(?:must specify |; )([\w./,-]+)`)
+	limitRangeRE   = lazy(`([\w./-]+) (?:usage|max limit to request ratio) per`)
 )
 
 // ParseRefusal reads a FailedCreate event or ReplicaFailure condition. It returns
@@ -74,7 +73,7 @@ var (
 func ParseRefusal(message string) (Refusal, bool) {
 	message = oneLine(message)
 	for _, rule := range refusalRules {
-		if m := rule.re.FindStringSubmatch(message); m != nil {
+		if m := rule.re().FindStringSubmatch(message); m != nil {
 			r := Refusal{Kind: rule.kind, Cause: rule.cause, Name: m[1], Detail: m[2]}
 			r.readResources()
 			return r, true
@@ -96,7 +95,7 @@ func (r *Refusal) readResources() {
 	switch r.Kind {
 	case RefusedByQuota:
 		figures := map[string]*map[string]string{"requested": &r.Requested, "used": &r.Used, "limited": &r.Limited}
-		for _, m := range quotaFiguresRE.FindAllStringSubmatch(r.Detail, -1) {
+		for _, m := range quotaFiguresRE().FindAllStringSubmatch(r.Detail, -1) {
 			amounts := map[string]string{}
 			for _, pair := range list(m[2]) {
 				resource, amount, _ := strings.Cut(pair, "=")
@@ -112,9 +111,9 @@ func (r *Refusal) readResources() {
 	}
 }
 
-func resourcesIn(re *regexp.Regexp, text string) []string {
+func resourcesIn(re lazyRegexp, text string) []string {
 	var resources []string
-	for _, m := range re.FindAllStringSubmatch(text, -1) {
+	for _, m := range re().FindAllStringSubmatch(text, -1) {
 		resources = append(resources, list(m[1])...)
 	}
 	slices.Sort(resources)

@@ -1,7 +1,6 @@
 package signal
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -97,15 +96,15 @@ var autoscalerPatterns = []pattern{
 
 // blockerPatterns holds the reasons for which a pod keeps its node.
 var blockerPatterns = []struct {
-	re    *regexp.Regexp
+	re    lazyRegexp
 	cause rules.ID
 }{
-	{regexp.MustCompile(`disruption budget (?:available )?to move (\S+)`), rules.PDBBlocks},
-	{regexp.MustCompile(`not safe to evict present: (\S+)`), rules.NotSafeToEvict},
-	{regexp.MustCompile(`local storage present: (\S+)`), rules.LocalStorage},
-	{regexp.MustCompile(`kube-system pod present: (\S+)`), rules.SystemPod},
-	{regexp.MustCompile(`(\S+) is not replicated|for (\S+) (?:is not (?:available|present)|has too few replicas)`), rules.UnreplicatedPod},
-	{regexp.MustCompile(`find place for ([^\s:]+)`), rules.NoPlaceToMove},
+	{lazy(`disruption budget (?:available )?to move (\S+)`), rules.PDBBlocks},
+	{lazy(`not safe to evict present: (\S+)`), rules.NotSafeToEvict},
+	{lazy(`local storage present: (\S+)`), rules.LocalStorage},
+	{lazy(`kube-system pod present: (\S+)`), rules.SystemPod},
+	{lazy(`(\S+) is not replicated|for (\S+) (?:is not (?:available|present)|has too few replicas)`), rules.UnreplicatedPod},
+	{lazy(`find place for ([^\s:]+)`), rules.NoPlaceToMove},
 }
 
 func fillBlocker(f *Fact, text string) {
@@ -118,19 +117,19 @@ func fillBlocker(f *Fact, text string) {
 }
 
 var (
-	planRE          = regexp.MustCompile(`\{(\S+) (\d+)->(\d+) \(max: (\d+)\)`)
-	oldPlanRE       = regexp.MustCompile(`group: (\S+), sizes \(current/new\): (\d+)/(\d+)()`)
-	resizeRE        = regexp.MustCompile(`^(\d+)(?: instead of (\d+))?(?: \(max: (\d+))?`)
-	predicateListRE = regexp.MustCompile(`(?s)predicateReasons=\[(.*?)(?:\];|\]\)|$)|reasons?: (.*?)(?:; debugInfo|$)`)
-	nextReasonRE    = regexp.MustCompile(`,? ?(node\(s\)|Insufficient |Too many pods)`)
-	templateTaintRE = regexp.MustCompile(`Key:"([^"]+)", Value:"([^"]*)", Effect:"(\w*)"`)
-	percentRE       = regexp.MustCompile(`(\S+) requested \(([\d.]+)%`)
-	ratioRE         = regexp.MustCompile(`(?:(\S+) )?utilization (?:too big \()?([\d.]+)`)
-	statusTimeRE    = regexp.MustCompile(`(last\w+)=(` + goTime + `)`)
+	planRE          = lazy(`\{(\S+) (\d+)->(\d+) \(max: (\d+)\)`)
+	oldPlanRE       = lazy(`group: (\S+), sizes \(current/new\): (\d+)/(\d+)()`)
+	resizeRE        = lazy(`^(\d+)(?: instead of (\d+))?(?: \(max: (\d+))?`)
+	predicateListRE = lazy(`(?s)predicateReasons=\[(.*?)(?:\];|\]\)|$)|reasons?: (.*?)(?:; debugInfo|$)`)
+	nextReasonRE    = lazy(`,? ?(node\(s\)|Insufficient |Too many pods)`)
+	templateTaintRE = lazy(`Key:"([^"]+)", Value:"([^"]*)", Effect:"(\w*)"`)
+	percentRE       = lazy(`(\S+) requested \(([\d.]+)%`)
+	ratioRE         = lazy(`(?:(\S+) )?utilization (?:too big \()?([\d.]+)`)
+	statusTimeRE    = lazy(`(last\w+)=(` + goTime + `)`)
 )
 
 func fillPlan(f *Fact, text string) {
-	for _, m := range slices.Concat(planRE.FindAllStringSubmatch(text, -1), oldPlanRE.FindAllStringSubmatch(text, -1)) {
+	for _, m := range slices.Concat(planRE().FindAllStringSubmatch(text, -1), oldPlanRE().FindAllStringSubmatch(text, -1)) {
 		f.ScaleUps = append(f.ScaleUps, ScaleUp{Group: m[1], From: number(m[2], -1), To: number(m[3], -1), Max: number(m[4], -1)})
 	}
 	if len(f.ScaleUps) == 1 {
@@ -139,7 +138,7 @@ func fillPlan(f *Fact, text string) {
 }
 
 func fillResize(f *Fact, text string) {
-	if m := resizeRE.FindStringSubmatch(text); m != nil {
+	if m := resizeRE().FindStringSubmatch(text); m != nil {
 		f.ScaleUps = []ScaleUp{{Group: f.Pool, From: number(m[2], -1), To: number(m[1], -1), Max: number(m[3], -1)}}
 	}
 }
@@ -151,13 +150,13 @@ func fillCounted(f *Fact, text string) {
 
 // fillPredicate reads why a pod failed a group's template, in each release's layout.
 func fillPredicate(f *Fact, text string) {
-	for _, m := range templateTaintRE.FindAllStringSubmatch(text, -1) {
+	for _, m := range templateTaintRE().FindAllStringSubmatch(text, -1) {
 		f.Taints = append(f.Taints, Taint{Key: m[1], Value: m[2], Effect: m[3]})
 	}
 	if reasons := capture(predicateListRE, text); reasons != "" {
 		text = reasons
 	}
-	for part := range strings.Lines(nextReasonRE.ReplaceAllString(oneLine(text), "\n$1")) {
+	for part := range strings.Lines(nextReasonRE().ReplaceAllString(oneLine(text), "\n$1")) {
 		if r := parseReason(part); r.Text != "" {
 			f.Reasons = append(f.Reasons, r)
 		}
@@ -166,9 +165,9 @@ func fillPredicate(f *Fact, text string) {
 }
 
 func fillUtilization(f *Fact, text string) {
-	m, scale := percentRE.FindStringSubmatch(text), 100.0
+	m, scale := percentRE().FindStringSubmatch(text), 100.0
 	if m == nil {
-		m, scale = ratioRE.FindStringSubmatch(text), 1
+		m, scale = ratioRE().FindStringSubmatch(text), 1
 	}
 	if m == nil {
 		return
@@ -180,7 +179,7 @@ func fillUtilization(f *Fact, text string) {
 
 func fillCooldown(f *Fact, text string) {
 	f.Cooldown = &CooldownState{Active: strings.Contains(text, "scaleDownInCooldown=true")}
-	for _, m := range statusTimeRE.FindAllStringSubmatch(text, -1) {
+	for _, m := range statusTimeRE().FindAllStringSubmatch(text, -1) {
 		switch m[1] {
 		case "lastScaleUpTime":
 			f.Cooldown.LastScaleUp = parseTime(m[2])
@@ -196,20 +195,20 @@ func fillCooldown(f *Fact, text string) {
 }
 
 var (
-	flagRE        = regexp.MustCompile(`^FLAG: --([\w-]+)="(.*)"`)
-	loggedEventRE = regexp.MustCompile(`(?s)^Event\(v1\.ObjectReference\{Kind:"(\w+)", Namespace:"([^"]*)", Name:"([^"]*)".*?\}\): type: '\w+' reason: '\w+' (.*)`)
+	flagRE        = lazy(`^FLAG: --([\w-]+)="(.*)"`)
+	loggedEventRE = lazy(`(?s)^Event\(v1\.ObjectReference\{Kind:"(\w+)", Namespace:"([^"]*)", Name:"([^"]*)".*?\}\): type: '\w+' reason: '\w+' (.*)`)
 )
 
 // autoscalerFact reads a line of Cluster Autoscaler's log, without its header, or one of its events.
 func autoscalerFact(text string) (f Fact, at int, ok bool) {
 	if strings.HasPrefix(text, "FLAG: ") {
-		m := flagRE.FindStringSubmatch(text)
+		m := flagRE().FindStringSubmatch(text)
 		if m == nil || !KnownFlag(m[1]) {
 			return Fact{}, 0, false
 		}
 		return Fact{Kind: Setting, Flag: m[1], Value: m[2]}, 0, true
 	}
-	m := loggedEventRE.FindStringSubmatch(text)
+	m := loggedEventRE().FindStringSubmatch(text)
 	if m == nil {
 		return firstFact(autoscalerPatterns, text)
 	}

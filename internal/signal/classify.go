@@ -1,7 +1,6 @@
 package signal
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -45,8 +44,8 @@ func (c Classification) For(q Question) []rules.ID {
 }
 
 var (
-	provisioningRE = regexp.MustCompile(`(?i)waiting for a volume to be created|no persistent volumes available|storageclass\S* "[^"]+" not found|failed to provision volume`)
-	gkeMessageRE   = regexp.MustCompile(`\b(?:no\.scale|scale\.down\.error)\.[a-z.]*[a-z]`)
+	provisioningRE = lazy(`(?i)waiting for a volume to be created|no persistent volumes available|storageclass\S* "[^"]+" not found|failed to provision volume`)
+	gkeMessageRE   = lazy(`\b(?:no\.scale|scale\.down\.error)\.[a-z.]*[a-z]`)
 )
 
 // Classify reads one message of any program that this package knows: an event, a
@@ -76,7 +75,7 @@ func classify(text string) (Classification, bool) {
 	if refused && refusal.Kind != RefusedOther {
 		return Classification{Program: Admission, Causes: refusal.Causes()}, true
 	}
-	if provisioningRE.MatchString(text) && !strings.Contains(text, "schedule pod") {
+	if provisioningRE().MatchString(text) && !strings.Contains(text, "schedule pod") {
 		return Classification{Program: VolumeController, Causes: ids{rules.PVCUnbound}}, true
 	}
 	if f, ok := ParseKubelet("", text); ok {
@@ -96,7 +95,7 @@ func classify(text string) (Classification, bool) {
 	}
 	f := Fact{Kind: NodeUnremovable}
 	fillBlocker(&f, text)
-	causes := union(f.Causes, gkeCauses[gkeMessageRE.FindString(text)]...)
+	causes := union(f.Causes, gkeCauses[gkeMessageRE().FindString(text)]...)
 	return Classification{Program: ClusterAutoscaler, Causes: causes}, len(causes) > 0
 }
 

@@ -3,7 +3,6 @@ package signal
 import (
 	"cmp"
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,12 +12,12 @@ import (
 // clauseRule recognises one of Karpenter's objections. Its first group is the key at fault.
 type clauseRule struct {
 	kind   ClauseKind
-	re     *regexp.Regexp
+	re     lazyRegexp
 	causes ids
 }
 
 func clauseFor(kind ClauseKind, expr string, causes ...rules.ID) clauseRule {
-	return clauseRule{kind, regexp.MustCompile(`(?i)` + expr), causes}
+	return clauseRule{kind, lazy(`(?i)` + expr), causes}
 }
 
 // clauseRules is tried in order.
@@ -56,16 +55,16 @@ var clauseOrder = []ClauseKind{
 }
 
 var (
-	clausePrefixRE = regexp.MustCompile(`(?i)incompatible with (?:nodepool|provisioner) "([^"]+)"`)
-	clausePoolRE   = regexp.MustCompile(`(?i)for (?:nodepool|provisioner):? "([^"]+)"|\(NodePool=([^\s,)]+)|karpenter\.sh/(?:nodepool|provisioner-name) In \[([^\s\]]+)\](?:,|$| \()`)
-	clauseTaintRE  = regexp.MustCompile(`did not tolerate (?:taint \(taint=)?([^\s=:(]+)(?:=([^\s:]*))?:(\w+)`)
-	typoRE         = regexp.MustCompile(`typo of "([^"]+)"`)
-	sidesRE        = regexp.MustCompile(`key [^\s,]+, \S+ (.*?) not in \S+ (.*)`)
-	requirementsRE = regexp.MustCompile(`requirements=(.*?)(?:, resources=|$)|and requirements (.*?)(?: \(no instance|$)`)
-	requestsRE     = regexp.MustCompile(`resources[= ](?:min=)?(\{[^}]*\})`)
-	overheadRE     = regexp.MustCompile(`overhead=(\{[^}]*\})`)
-	countsRE       = regexp.MustCompile(`counts = (.*?)(?:podDomains|$)`)
-	domainCountRE  = regexp.MustCompile(`([\w.-]+): ?(\d+)`)
+	clausePrefixRE = lazy(`(?i)incompatible with (?:nodepool|provisioner) "([^"]+)"`)
+	clausePoolRE   = lazy(`(?i)for (?:nodepool|provisioner):? "([^"]+)"|\(NodePool=([^\s,)]+)|karpenter\.sh/(?:nodepool|provisioner-name) In \[([^\s\]]+)\](?:,|$| \()`)
+	clauseTaintRE  = lazy(`did not tolerate (?:taint \(taint=)?([^\s=:(]+)(?:=([^\s:]*))?:(\w+)`)
+	typoRE         = lazy(`typo of "([^"]+)"`)
+	sidesRE        = lazy(`key [^\s,]+, \S+ (.*?) not in \S+ (.*)`)
+	requirementsRE = lazy(`requirements=(.*?)(?:, resources=|$)|and requirements (.*?)(?: \(no instance|$)`)
+	requestsRE     = lazy(`resources[= ](?:min=)?(\{[^}]*\})`)
+	overheadRE     = lazy(`overhead=(\{[^}]*\})`)
+	countsRE       = lazy(`counts = (.*?)(?:podDomains|$)`)
+	domainCountRE  = lazy(`([\w.-]+): ?(\d+)`)
 )
 
 func fillClauses(f *Fact, text string) {
@@ -101,7 +100,7 @@ func parseClauses(text string) []Clause {
 }
 
 func parseClause(text string) Clause {
-	i := slices.IndexFunc(clauseRules, func(r clauseRule) bool { return r.re.MatchString(text) })
+	i := slices.IndexFunc(clauseRules, func(r clauseRule) bool { return r.re().MatchString(text) })
 	if i < 0 {
 		return Clause{Kind: ClauseOther, Text: text}
 	}
@@ -116,13 +115,13 @@ func parseClause(text string) Clause {
 		Overhead:     quantities(capture(overheadRE, text)),
 		Causes:       slices.Clone(rule.causes),
 	}
-	if m := sidesRE.FindStringSubmatch(text); m != nil {
+	if m := sidesRE().FindStringSubmatch(text); m != nil {
 		c.Wanted, c.Offered = m[1], m[2]
 	}
-	if m := clauseTaintRE.FindStringSubmatch(text); m != nil {
+	if m := clauseTaintRE().FindStringSubmatch(text); m != nil {
 		c.Taint = Taint{Key: m[1], Value: m[2], Effect: m[3]}
 	}
-	for _, m := range domainCountRE.FindAllStringSubmatch(capture(countsRE, text), -1) {
+	for _, m := range domainCountRE().FindAllStringSubmatch(capture(countsRE, text), -1) {
 		if c.Counts == nil {
 			c.Counts = map[string]int{}
 		}

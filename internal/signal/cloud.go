@@ -3,7 +3,6 @@ package signal
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,7 +12,7 @@ import (
 // cloudRule recognises one family of errors by its codes or, where a provider
 // has replaced the code, by its wording.
 type cloudRule struct {
-	codes, wording *regexp.Regexp
+	codes, wording lazyRegexp
 	causes         ids
 	// gist is used where the text has no details to make a better one.
 	gist string
@@ -22,8 +21,8 @@ type cloudRule struct {
 func cloudFor(codes, wording, gist string, causes ...rules.ID) cloudRule {
 	const nothing = `\z.`
 	return cloudRule{
-		codes:   regexp.MustCompile(`(?i)(?:^|[^\w/])(` + cmp.Or(codes, nothing) + `)\b`),
-		wording: regexp.MustCompile(`(?i)` + cmp.Or(wording, nothing)),
+		codes:   lazy(`(?i)(?:^|[^\w/])(` + cmp.Or(codes, nothing) + `)\b`),
+		wording: lazy(`(?i)` + cmp.Or(wording, nothing)),
 		causes:  causes,
 		gist:    gist,
 	}
@@ -61,26 +60,26 @@ var wrapperRules = []cloudRule{
 
 var (
 	// anyCodeRE finds a code by where each SDK prints it.
-	anyCodeRE = regexp.MustCompile(`(?:\bCode=\\?"|"code\\?": ?\\?"|ERROR CODE: |api error |fleet error\(s\), |\bCode: )([A-Z][\w.]*\w)|\b((?:Invalid[A-Z]|ValidationError)[\w.]*): `)
+	anyCodeRE = lazy(`(?:\bCode=\\?"|"code\\?": ?\\?"|ERROR CODE: |api error |fleet error\(s\), |\bCode: )([A-Z][\w.]*\w)|\b((?:Invalid[A-Z]|ValidationError)[\w.]*): `)
 	// launchRE marks text as a failed launch even though nothing more in it is known.
-	launchRE = regexp.MustCompile(`(?i)fleet error|Launching EC2 instance failed|Instance '[^']+' creation failed|creating instance|failed to create instance|googleapi: Error|failed to increase node group size`)
+	launchRE = lazy(`(?i)fleet error|Launching EC2 instance failed|Instance '[^']+' creation failed|creating instance|failed to create instance|googleapi: Error|failed to increase node group size`)
 
-	machineTypeRE  = regexp.MustCompile(`\b(Standard_[A-Z]+\d[\w-]*)|(?:^|[\s("'=])([a-z][a-z-]*\d[a-z\d-]*\.(?:nano|micro|small|medium|\d*x?large|metal(?:-\d+xl)?))\b|\b([a-z]\d[a-z]?-(?:standard|high\w+|ultra\w+|mega\w+|custom)-\d+\w*)\b`)
-	zoneRE         = regexp.MustCompile(`(?i)(?:zones?[ /]|zone \(|requested \()'?([a-z]+(?:-[a-z]+)+-\d[a-z]|[a-z]+-[a-z]+\d+-[a-z]|[a-z]+\d?-\d|\d)\b`)
-	regionRE       = regexp.MustCompile(`(?i)Location: (\w+)|in location '(\w+)'|in region ([a-z\d-]+)`)
-	capacityTypeRE = regexp.MustCompile(`(?i)(?:capacity type|with|level|regional|for|no|max) (spot|on-demand)\b`)
-	otherZonesRE   = regexp.MustCompile(`or choosing ((?:[a-z\d-]+\d[a-z],? ?)+)`)
-	subnetRE       = regexp.MustCompile(`[Ss]ubnet '?(?:\S*/)?([\w.-]+)'? with address|\b(subnet-[0-9a-f]{4,})|subnet(?:work)?s/([\w-]+)`)
-	cidrRE         = regexp.MustCompile(`address prefix (\S+/\d+)`)
-	quotaRE        = regexp.MustCompile(`Quota '([^']+)'|approved (.{1,80}?) quota|quota limits of (\w+)|(LowPriorityQuota)|(regional (?:\S+ )?vCPU) quota|level (\S+ vCPU) quota|current (vCPU) limit`)
-	limitRE        = regexp.MustCompile(`(?:Limit: |Maximum allowed: |vCPU limit of )(\d+)`)
-	usedRE         = regexp.MustCompile(`Current (?:Usage|in use): (\d+)`)
-	requestedRE    = regexp.MustCompile(`Additional (?:Required|requested): (\d+)|capacity for (\d+) IP`)
-	actionRE       = regexp.MustCompile(`to perform: ([\w-]+:\w+)|not have \w+ to perform action(?:\(s\))? '([^']+)'|Required '([\w.]+)' permission`)
-	principalRE    = regexp.MustCompile(`User: (arn:\S+)|[Tt]he client '([^']+)'`)
-	policyRE       = regexp.MustCompile(`(service control policy|permissions boundary)|explicit deny in an? ([\w -]+ policy)`)
-	assignmentRE   = regexp.MustCompile(`"policyAssignment\\?":\{\\?"name\\?":\\?"([^"\\]+)`)
-	innerMessageRE = regexp.MustCompile(`[Mm]essage\\?"?[=:] ?\\?"([^"\\]+)`)
+	machineTypeRE  = lazy(`\b(Standard_[A-Z]+\d[\w-]*)|(?:^|[\s("'=])([a-z][a-z-]*\d[a-z\d-]*\.(?:nano|micro|small|medium|\d*x?large|metal(?:-\d+xl)?))\b|\b([a-z]\d[a-z]?-(?:standard|high\w+|ultra\w+|mega\w+|custom)-\d+\w*)\b`)
+	zoneRE         = lazy(`(?i)(?:zones?[ /]|zone \(|requested \()'?([a-z]+(?:-[a-z]+)+-\d[a-z]|[a-z]+-[a-z]+\d+-[a-z]|[a-z]+\d?-\d|\d)\b`)
+	regionRE       = lazy(`(?i)Location: (\w+)|in location '(\w+)'|in region ([a-z\d-]+)`)
+	capacityTypeRE = lazy(`(?i)(?:capacity type|with|level|regional|for|no|max) (spot|on-demand)\b`)
+	otherZonesRE   = lazy(`or choosing ((?:[a-z\d-]+\d[a-z],? ?)+)`)
+	subnetRE       = lazy(`[Ss]ubnet '?(?:\S*/)?([\w.-]+)'? with address|\b(subnet-[0-9a-f]{4,})|subnet(?:work)?s/([\w-]+)`)
+	cidrRE         = lazy(`address prefix (\S+/\d+)`)
+	quotaRE        = lazy(`Quota '([^']+)'|approved (.{1,80}?) quota|quota limits of (\w+)|(LowPriorityQuota)|(regional (?:\S+ )?vCPU) quota|level (\S+ vCPU) quota|current (vCPU) limit`)
+	limitRE        = lazy(`(?:Limit: |Maximum allowed: |vCPU limit of )(\d+)`)
+	usedRE         = lazy(`Current (?:Usage|in use): (\d+)`)
+	requestedRE    = lazy(`Additional (?:Required|requested): (\d+)|capacity for (\d+) IP`)
+	actionRE       = lazy(`to perform: ([\w-]+:\w+)|not have \w+ to perform action(?:\(s\))? '([^']+)'|Required '([\w.]+)' permission`)
+	principalRE    = lazy(`User: (arn:\S+)|[Tt]he client '([^']+)'`)
+	policyRE       = lazy(`(service control policy|permissions boundary)|explicit deny in an? ([\w -]+ policy)`)
+	assignmentRE   = lazy(`"policyAssignment\\?":\{\\?"name\\?":\\?"([^"\\]+)`)
+	innerMessageRE = lazy(`[Mm]essage\\?"?[=:] ?\\?"([^"\\]+)`)
 )
 
 // ParseCloudError classifies an error of Azure, AWS or GCP by its innermost code
@@ -95,7 +94,7 @@ func ParseCloudError(text string) (CloudError, bool) {
 		rule, known = matchCloud(wrapperRules, text)
 	}
 	if !known {
-		if code == "" && !launchRE.MatchString(text) {
+		if code == "" && !launchRE().MatchString(text) {
 			return CloudError{}, false
 		}
 		return otherCloudError(code, text), true
@@ -117,7 +116,7 @@ func launchError(text string) *CloudError {
 }
 
 func matchCloud(table []cloudRule, text string) (cloudRule, bool) {
-	i := slices.IndexFunc(table, func(r cloudRule) bool { return r.codes.MatchString(text) || r.wording.MatchString(text) })
+	i := slices.IndexFunc(table, func(r cloudRule) bool { return r.codes().MatchString(text) || r.wording().MatchString(text) })
 	if i < 0 {
 		return cloudRule{}, false
 	}
@@ -126,7 +125,7 @@ func matchCloud(table []cloudRule, text string) (cloudRule, bool) {
 
 // innermostCode returns the last code in text, since details follow what wraps them.
 func innermostCode(text string) string {
-	all := anyCodeRE.FindAllStringSubmatch(text, -1)
+	all := anyCodeRE().FindAllStringSubmatch(text, -1)
 	if len(all) == 0 {
 		return ""
 	}
@@ -138,7 +137,7 @@ func innermostCode(text string) string {
 func otherCloudError(code, text string) CloudError {
 	e := cloudDetails(text)
 	e.Cause, e.Code = rules.LaunchFailed, code
-	if inner := innerMessageRE.FindAllStringSubmatch(text, -1); inner != nil {
+	if inner := innerMessageRE().FindAllStringSubmatch(text, -1); inner != nil {
 		text = inner[len(inner)-1][1]
 	} else if _, after, ok := strings.Cut(text, code+": "); ok && code != "" {
 		text = after
@@ -148,7 +147,7 @@ func otherCloudError(code, text string) CloudError {
 }
 
 func cloudDetails(text string) CloudError {
-	figure := func(re *regexp.Regexp) *int {
+	figure := func(re lazyRegexp) *int {
 		if n := number(capture(re, text), -1); n >= 0 {
 			return &n
 		}

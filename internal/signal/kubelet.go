@@ -1,7 +1,6 @@
 package signal
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -49,12 +48,12 @@ type StartFailure struct {
 
 type startRule struct {
 	problem StartProblem
-	re      *regexp.Regexp
+	re      lazyRegexp
 	causes  ids
 }
 
 func startFor(problem StartProblem, expr string, causes ...rules.ID) startRule {
-	return startRule{problem, regexp.MustCompile(`(?i)` + expr), causes}
+	return startRule{problem, lazy(`(?i)` + expr), causes}
 }
 
 const pulling = `(?:pull(?:ing)? (?:and unpack )?image|ErrImagePull|ImagePullBackOff).*`
@@ -83,13 +82,13 @@ var startRules = []startRule{
 }
 
 var (
-	imageRE     = regexp.MustCompile(`image (?:tag |name )?\\?"([^"\\]+)`)
-	volumeRE    = regexp.MustCompile(`for volume "([^"]+)"|unmounted volumes=\[([^\s\]]+)`)
-	containerRE = regexp.MustCompile(`failed container[ =](\S+)`)
-	objectRE    = regexp.MustCompile(`(?i)(secret|configmap)(?:s? "([^"]+)" not found| [^\s/]+/(\S+)| references)`)
-	keyRE       = regexp.MustCompile(`find key (\S+)|(?:config|secret) key: (\S+)`)
-	usedByRE    = regexp.MustCompile(`used by pod\(s\) ([\w.-]+(?:, [\w.-]+)*)`)
-	pluginRE    = regexp.MustCompile(`plugin type="([^"]+)"`)
+	imageRE     = lazy(`image (?:tag |name )?\\?"([^"\\]+)`)
+	volumeRE    = lazy(`for volume "([^"]+)"|unmounted volumes=\[([^\s\]]+)`)
+	containerRE = lazy(`failed container[ =](\S+)`)
+	objectRE    = lazy(`(?i)(secret|configmap)(?:s? "([^"]+)" not found| [^\s/]+/(\S+)| references)`)
+	keyRE       = lazy(`find key (\S+)|(?:config|secret) key: (\S+)`)
+	usedByRE    = lazy(`used by pod\(s\) ([\w.-]+(?:, [\w.-]+)*)`)
+	pluginRE    = lazy(`plugin type="([^"]+)"`)
 )
 
 // ParseKubelet reads a warning about a scheduled pod, or a container's waiting
@@ -98,7 +97,7 @@ var (
 func ParseKubelet(reason, message string) (StartFailure, bool) {
 	message = oneLine(message)
 	text := reason + ": " + message
-	i := slices.IndexFunc(startRules, func(r startRule) bool { return r.re.MatchString(text) })
+	i := slices.IndexFunc(startRules, func(r startRule) bool { return r.re().MatchString(text) })
 	if i < 0 || strings.Contains(message, "succeeded for volume") {
 		return StartFailure{}, false
 	}
@@ -112,7 +111,7 @@ func ParseKubelet(reason, message string) (StartFailure, bool) {
 		UsedBy:    list(capture(usedByRE, message)),
 		Plugin:    capture(pluginRE, message),
 	}
-	if m := objectRE.FindStringSubmatch(message); m != nil {
+	if m := objectRE().FindStringSubmatch(message); m != nil {
 		f.ObjectKind, f.ObjectName = "ConfigMap", m[2]+m[3]
 		if strings.EqualFold(m[1], "secret") {
 			f.ObjectKind = "Secret"

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
 	"time"
 
@@ -75,8 +74,8 @@ type logReader struct {
 }
 
 var (
-	exportRE    = regexp.MustCompile(`^(?:\[\s*[{\]]|\{\s*\n|\{\s*"(?:tables|records|events)")`)
-	csvHeaderRE = regexp.MustCompile(`^(?:[\w"\[\] ]+[,;\t])*"?(?:log_s|Message)"?(?:[,;\t][\w"\[\] ]*)*$`)
+	exportRE    = lazy(`^(?:\[\s*[{\]]|\{\s*\n|\{\s*"(?:tables|records|events)")`)
+	csvHeaderRE = lazy(`^(?:[\w"\[\] ]+[,;\t])*"?(?:log_s|Message)"?(?:[,;\t][\w"\[\] ]*)*$`)
 )
 
 func (lr *logReader) run() error {
@@ -88,7 +87,7 @@ func (lr *logReader) run() error {
 		case err != nil && !errors.Is(err, io.EOF):
 		case lr.columns != nil:
 			err = lr.readRow()
-		case exportRE.Match(head) && (lr.pending == nil || !lr.pending.continues(string(head[:1]))):
+		case exportRE().Match(head) && (lr.pending == nil || !lr.pending.continues(string(head[:1]))):
 			err = lr.readExport()
 		case bytes.HasPrefix(head, []byte("insertId:")) || bytes.HasPrefix(head, []byte("jsonPayload:")):
 			err = lr.readYAML()
@@ -134,7 +133,7 @@ func (lr *logReader) readText() error {
 	if strings.TrimSpace(line) == "" {
 		return err
 	}
-	if lr.log.Recognized == 0 && containsAny(line, "log_s", "TimeGenerated") && csvHeaderRE.MatchString(line) {
+	if lr.log.Recognized == 0 && containsAny(line, "log_s", "TimeGenerated") && csvHeaderRE().MatchString(line) {
 		// A spreadsheet may have saved it with semicolons, and a copied table has tabs.
 		lr.separator = rune((line + ",")[strings.IndexAny(line+",", ",;\t")])
 		lr.columns = lr.cells(line)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"regexp"
 	"strings"
 	"time"
 )
@@ -169,10 +168,10 @@ func row(columns, cells []string) *jsonRecord {
 }
 
 var (
-	othersRE      = regexp.MustCompile(` and (\d+) other.*`)
-	terminatingRE = regexp.MustCompile(`([\w.-]+)/[\w.-]+/(?:spot|on-demand|reserved)`)
-	commandRE     = regexp.MustCompile(`: \[([^\]]+)\]`)
-	replacementRE = regexp.MustCompile(`and replacing with (.*)`)
+	othersRE      = lazy(` and (\d+) other.*`)
+	terminatingRE = lazy(`([\w.-]+)/[\w.-]+/(?:spot|on-demand|reserved)`)
+	commandRE     = lazy(`: \[([^\]]+)\]`)
+	replacementRE = lazy(`and replacing with (.*)`)
 )
 
 // fill adds to f what Karpenter gave as fields, not in the text.
@@ -182,13 +181,13 @@ func (k *karpenterFields) fill(f *Fact, text string) {
 	f.Pool = cmp.Or(f.Pool, string(k.NodePool), string(k.Provisioner))
 	f.Claim = cmp.Or(f.Claim, string(k.NodeClaim), string(k.Machine))
 	f.ProviderID, f.Zone, f.CapacityType = k.ProviderID, k.Zone, k.CapacityType
-	f.MachineTypes = list(othersRE.ReplaceAllString(cmp.Or(k.InstanceType, k.InstanceTypes), ""))
+	f.MachineTypes = list(othersRE().ReplaceAllString(cmp.Or(k.InstanceType, k.InstanceTypes), ""))
 	if len(k.Requests) > 0 {
 		f.Requests = k.Requests
 	}
 	switch f.Kind {
 	case PodsProvisionable:
-		f.Pods = list(othersRE.ReplaceAllString(k.Pods, ""))
+		f.Pods = list(othersRE().ReplaceAllString(k.Pods, ""))
 	case ClaimCreated:
 		f.Count = len(f.MachineTypes) + number(capture(othersRE, k.InstanceTypes), 0)
 	case OfferingUnavailable:
@@ -211,7 +210,7 @@ func (k *karpenterFields) fillCommand(f *Fact, text string) {
 	for _, n := range k.Disrupted {
 		f.Nodes = append(f.Nodes, string(n.Node))
 	}
-	for _, m := range terminatingRE.FindAllStringSubmatch(text, -1) {
+	for _, m := range terminatingRE().FindAllStringSubmatch(text, -1) {
 		f.Nodes = append(f.Nodes, m[1])
 	}
 	if f.Nodes == nil {

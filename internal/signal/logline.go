@@ -2,7 +2,6 @@ package signal
 
 import (
 	"encoding/json"
-	"regexp"
 	"strings"
 	"time"
 
@@ -33,13 +32,13 @@ func IsLogLine(line string) bool {
 	return !textRecord(line, at, time.Time{}).unframed
 }
 
-var colourRE = regexp.MustCompile("\x1b\\[[0-9;]*m")
+var colourRE = lazy("\x1b\\[[0-9;]*m")
 
 // stripPrefixes removes what kubectl logs and a container runtime put before a
 // line, and returns the time found there.
 func stripPrefixes(line string) (string, time.Time) {
 	if strings.Contains(line, "\x1b") {
-		line = colourRE.ReplaceAllString(line, "")
+		line = colourRE().ReplaceAllString(line, "")
 	}
 	rest := strings.TrimLeft(line, " \t")
 	if strings.HasPrefix(rest, "[pod/") {
@@ -233,12 +232,12 @@ func (r *record) continues(line string) bool {
 		(line == "{" && strings.HasSuffix(r.text, "-----"))
 }
 
-var secretRE = regexp.MustCompile(`(?i)((?:bearer|basic) +)[\w.~+/=-]{16,}|((?:password|passwd|secret|secret_?access_?key|api[_-]?key|token|sig|signature|credential|assertion)\\?"?(?:=|": ?|\\": ?)\\?"?)[^\s&"\\,;]+|(://)[^\s/@:]+:[^\s/@]+@|\beyJ[\w-]{8,}\.[\w.-]+|(Encoded authorization failure message: )[\w-]+`)
+var secretRE = lazy(`(?i)((?:bearer|basic) +)[\w.~+/=-]{16,}|((?:password|passwd|secret|secret_?access_?key|api[_-]?key|token|sig|signature|credential|assertion)\\?"?(?:=|": ?|\\": ?)\\?"?)[^\s&"\\,;]+|(://)[^\s/@:]+:[^\s/@]+@|\beyJ[\w-]{8,}\.[\w.-]+|(Encoded authorization failure message: )[\w-]+`)
 
 // redact removes what looks like a credential: errors quote URLs and requests.
 func redact(text string) string {
 	if !containsAny(strings.ToLower(text), "bearer", "basic", "passw", "secret", "key", "token", "sig", "credential", "assertion", "@", "eyj", "encoded") {
 		return text
 	}
-	return secretRE.ReplaceAllString(text, "${1}${2}${3}${4}[redacted]")
+	return secretRE().ReplaceAllString(text, "${1}${2}${3}${4}[redacted]")
 }

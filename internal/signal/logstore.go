@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"time"
 )
@@ -105,7 +104,7 @@ func earlier(a, b time.Time) time.Time {
 	return a
 }
 
-var figuresRE = regexp.MustCompile(`[0-9a-f-]*[0-9][0-9a-f-]*`)
+var figuresRE = lazy(`[0-9a-f-]*[0-9][0-9a-f-]*`)
 
 // identity is the same for lines that say the same of the same objects, though
 // their durations, percentages and request ids differ.
@@ -115,7 +114,7 @@ func identity(e LogEntry) string {
 	case e.Cloud != nil:
 		more = e.Cloud.Code + e.Cloud.MachineType + e.Cloud.Zone
 	case e.Kind == AutoscalerErr || e.Kind == Halted:
-		more = figuresRE.ReplaceAllString(e.Message, "0")
+		more = figuresRE().ReplaceAllString(e.Message, "0")
 	case e.Kind == ScaleUpTimedOut || e.Kind == ScaleUpFinished:
 		more = e.Time.String() // each is an attempt of its own
 	}

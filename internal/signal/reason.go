@@ -2,7 +2,6 @@ package signal
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -12,7 +11,7 @@ import (
 // reasonRule recognises one kind of reason. Its first group is the name or resource, if it has one.
 type reasonRule struct {
 	kind   ReasonKind
-	re     *regexp.Regexp
+	re     lazyRegexp
 	causes ids
 	// depth is how near to success the refused node or group was. The scheduler
 	// reports a node's first failing filter, so a later filter means a nearer node.
@@ -20,7 +19,7 @@ type reasonRule struct {
 }
 
 func reasonFor(kind ReasonKind, depth int, expr string, causes ...rules.ID) reasonRule {
-	return reasonRule{kind, regexp.MustCompile(`(?i)` + expr), causes, depth}
+	return reasonRule{kind, lazy(`(?i)` + expr), causes, depth}
 }
 
 // backoffCauses are the failures that put a group in backoff.
@@ -61,16 +60,16 @@ var reasonRules = []reasonRule{
 }
 
 var (
-	countedRE      = regexp.MustCompile(`(?:^|, ?)(\d+) `)
-	reasonTaintRE  = regexp.MustCompile(`\{([^\s:{}]+): ?([^{}]*)\}`)
-	trailingNoise  = regexp.MustCompile(`(?:[.,\s]|\. not found)+$`)
-	startupTaintRE = regexp.MustCompile(`^(?:node(?:\.cloudprovider|\.alpha)?\.kubernetes\.io/(?:not-ready|notReady|unreachable|\w+-pressure|network-unavailable|out-of-service|uninitialized|shutdown)|.*agent-not-ready|karpenter\.sh/unregistered|startup-taint\..*)$`)
+	countedRE      = lazy(`(?:^|, ?)(\d+) `)
+	reasonTaintRE  = lazy(`\{([^\s:{}]+): ?([^{}]*)\}`)
+	trailingNoise  = lazy(`(?:[.,\s]|\. not found)+$`)
+	startupTaintRE = lazy(`^(?:node(?:\.cloudprovider|\.alpha)?\.kubernetes\.io/(?:not-ready|notReady|unreachable|\w+-pressure|network-unavailable|out-of-service|uninitialized|shutdown)|.*agent-not-ready|karpenter\.sh/unregistered|startup-taint\..*)$`)
 )
 
 // parseReason reads one reason, without its count.
 func parseReason(text string) Reason {
-	text = trailingNoise.ReplaceAllString(strings.TrimSpace(text), "")
-	i := slices.IndexFunc(reasonRules, func(r reasonRule) bool { return r.re.MatchString(text) })
+	text = trailingNoise().ReplaceAllString(strings.TrimSpace(text), "")
+	i := slices.IndexFunc(reasonRules, func(r reasonRule) bool { return r.re().MatchString(text) })
 	if i < 0 {
 		return Reason{Kind: ReasonOther, Text: text}
 	}
@@ -78,7 +77,7 @@ func parseReason(text string) Reason {
 	r := Reason{Kind: rule.kind, Text: text, Causes: slices.Clone(rule.causes)}
 	switch r.Kind {
 	case ReasonTaint:
-		if m := reasonTaintRE.FindStringSubmatch(text); m != nil {
+		if m := reasonTaintRE().FindStringSubmatch(text); m != nil {
 			r.Taint = Taint{Key: m[1], Value: strings.TrimSpace(m[2])}
 			r.Causes = taintCauses(r.Taint.Key)
 		}
@@ -103,7 +102,7 @@ func taintCauses(key string) ids {
 	switch {
 	case key == "node.kubernetes.io/unschedulable" || leavingTaint(key):
 		return ids{rules.NodeCordoned}
-	case startupTaintRE.MatchString(key):
+	case startupTaintRE().MatchString(key):
 		return ids{rules.NodeNotReady}
 	}
 	return ids{rules.UntoleratedTaint}
@@ -120,7 +119,7 @@ func systemTaint(key string) bool {
 // parseCounted reads "2 REASON, 1 REASON". Reasons hold commas, but never one before a number.
 func parseCounted(text string) []Reason {
 	text = strings.TrimSpace(text)
-	starts := countedRE.FindAllStringSubmatchIndex(text, -1)
+	starts := countedRE().FindAllStringSubmatchIndex(text, -1)
 	var reasons []Reason
 	add := func(text string, count int) {
 		if r := parseReason(text); r.Text != "" {

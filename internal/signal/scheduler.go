@@ -1,7 +1,6 @@
 package signal
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -28,14 +27,14 @@ type Scheduling struct {
 }
 
 var (
-	availableRE = regexp.MustCompile(`(?i)\b0/(\d+) nodes are available:?`)
-	draNoiseRE  = regexp.MustCompile(`no new claims to deallocate|still not schedulable|deallocation of ResourceClaim completed`)
+	availableRE = lazy(`(?i)\b0/(\d+) nodes are available:?`)
+	draNoiseRE  = lazy(`no new claims to deallocate|still not schedulable|deallocation of ResourceClaim completed`)
 	// Before Kubernetes 1.9 a count followed its reason, in brackets.
-	predicatesRE    = regexp.MustCompile(`(?i)no nodes are available that match all of the (?:following )?predicates:+`)
-	predicateRE     = regexp.MustCompile(`([^,()]+) \((\d+)\)`)
-	pluginFailureRE = regexp.MustCompile(`(?i)(?:running|error while running) (?:"?\w+"? )?(?:pre)?(?:filter|bind|reserve) plugin.*`)
+	predicatesRE    = lazy(`(?i)no nodes are available that match all of the (?:following )?predicates:+`)
+	predicateRE     = lazy(`([^,()]+) \((\d+)\)`)
+	pluginFailureRE = lazy(`(?i)(?:running|error while running) (?:"?\w+"? )?(?:pre)?(?:filter|bind|reserve) plugin.*`)
 	// wholePodRE matches what old releases wrote with no "0/N nodes" before it.
-	wholePodRE = regexp.MustCompile(`(?i)no nodes available to schedule pods|pod has unbound .*|persistentvolumeclaim "[^"]+" (?:not found|is being deleted|bound to).*|` +
+	wholePodRE = lazy(`(?i)no nodes available to schedule pods|pod has unbound .*|persistentvolumeclaim "[^"]+" (?:not found|is being deleted|bound to).*|` +
 		`PersistentVolumeClaim is not bound.*|waiting for ephemeral volume controller.*|Scheduling is blocked due to.*|binding volumes: .*|\d+ (?:node\(s\) |Insufficient |Too many pods).*`)
 )
 
@@ -50,16 +49,16 @@ func ParseScheduling(message string) (Scheduling, bool) {
 	s := Scheduling{Total: -1, Truncated: strings.HasSuffix(message, "...")}
 	message, post, _ := strings.Cut(message, "preemption: ")
 	s.readPreemption(post)
-	message = draNoiseRE.ReplaceAllString(message, "")
+	message = draNoiseRE().ReplaceAllString(message, "")
 
-	if m := availableRE.FindStringSubmatchIndex(message); m != nil {
+	if m := availableRE().FindStringSubmatchIndex(message); m != nil {
 		s.Total = number(message[m[2]:m[3]], -1)
 		s.readReasons(message[m[1]:])
-	} else if m := predicatesRE.FindStringIndex(message); m != nil {
-		s.readReasons(predicateRE.ReplaceAllString(message[m[1]:], " $2 $1"))
-	} else if text := pluginFailureRE.FindString(message); text != "" {
+	} else if m := predicatesRE().FindStringIndex(message); m != nil {
+		s.readReasons(predicateRE().ReplaceAllString(message[m[1]:], " $2 $1"))
+	} else if text := pluginFailureRE().FindString(message); text != "" {
 		s.PreFilter = new(parseReason(text))
-	} else if text := wholePodRE.FindString(message); text != "" {
+	} else if text := wholePodRE().FindString(message); text != "" {
 		s.readReasons(text)
 	} else {
 		return Scheduling{}, false
@@ -75,7 +74,7 @@ func (s *Scheduling) readReasons(text string) {
 }
 
 func (s *Scheduling) readPreemption(text string) {
-	if m := availableRE.FindStringIndex(text); m != nil {
+	if m := availableRE().FindStringIndex(text); m != nil {
 		s.Preemption = parseCounted(text[m[1]:])
 		return
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
@@ -135,7 +134,7 @@ func (y yamlGroup) status() GroupStatus {
 	return g
 }
 
-var statusCountRE = regexp.MustCompile(`(\w+)=(\d+)`)
+var statusCountRE = lazy(`(\w+)=(\d+)`)
 
 func parseTextStatus(text string) Status {
 	var s Status
@@ -173,7 +172,7 @@ func (g *GroupStatus) readCounts(text string) {
 		"unregistered": &g.Unregistered, "longUnregistered": &g.LongUnregistered, "candidates": &g.Candidates,
 		"cloudProviderTarget": &g.Target, "minSize": &g.Min, "maxSize": &g.Max,
 	}
-	for _, m := range statusCountRE.FindAllStringSubmatch(text, -1) {
+	for _, m := range statusCountRE().FindAllStringSubmatch(text, -1) {
 		if field := fields[m[1]]; field != nil {
 			*field = number(m[2], 0)
 		}

@@ -1,7 +1,6 @@
 package signal
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,8 +24,8 @@ func union(list []rules.ID, more ...rules.ID) []rules.ID {
 }
 
 // capture returns the first group of re that matched something in text.
-func capture(re *regexp.Regexp, text string) string {
-	m := re.FindStringSubmatch(text)
+func capture(re lazyRegexp, text string) string {
+	m := re().FindStringSubmatch(text)
 	for i := 1; i < len(m); i++ {
 		if m[i] != "" {
 			return m[i]
@@ -80,13 +79,13 @@ func shorten(s string, limit int) string {
 // goTime matches a time as Go's %v prints it, without the monotonic reading.
 const goTime = `\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(?:\.\d+)? [+-]\d{4}`
 
-var goTimeRE = regexp.MustCompile(goTime)
+var goTimeRE = lazy(goTime)
 
 // parseTime reads RFC 3339 or Go's own layout into UTC, and returns zero for anything else.
 func parseTime(s string) time.Time {
 	t, err := time.Parse(time.RFC3339Nano, s)
 	if err != nil {
-		t, err = time.Parse("2006-01-02 15:04:05 -0700", goTimeRE.FindString(s))
+		t, err = time.Parse("2006-01-02 15:04:05 -0700", goTimeRE().FindString(s))
 	}
 	if err != nil {
 		return time.Time{}

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -53,6 +54,46 @@ func TestThePictureShowsWhatThePluginPrints(t *testing.T) {
 	if diff := cmp.Diff(strings.ReplaceAll(want, "\n", ""), strings.ReplaceAll(got.String(), "\n", "")); diff != "" {
 		t.Errorf("(-plugin +picture):\n%s", diff)
 	}
+}
+
+// pages returns the manual, by path.
+func pages(root string) (map[string]string, error) {
+	texts := map[string]string{}
+	for _, pattern := range []string{"*.md", "docs/*.md"} {
+		paths, _ := filepath.Glob(filepath.Join(root, pattern)) // the pattern is valid
+		for _, path := range paths {
+			data, err := os.ReadFile(path)
+			if err != nil {
+				return nil, err
+			}
+			texts[path] = string(data)
+		}
+	}
+	return texts, nil
+}
+
+var (
+	callRE = regexp.MustCompile(`(?:kubectl |kubectl-|go run \./cmd/kubectl-)(why[-_]pending|why[-_]not[-_]scaled[-_]down)((?: +(?:'[^']*'|"[^"]*"|<\([^)]*\)|[^\s|;&<>#'")])+)*)`)
+	wordRE = regexp.MustCompile(`(?:'[^']*'|"[^"]*"|<\([^)]*\)|[^\s'"])+`)
+)
+
+func callsIn(line string) []call {
+	var calls []call
+	for _, m := range callRE.FindAllStringSubmatch(line, -1) {
+		c := call{about: explain.Topic(strings.ReplaceAll(m[1], "_", "-"))}
+		for _, word := range wordRE.FindAllString(m[2], -1) {
+			c.args = append(c.args, strings.NewReplacer(`'`, "", `"`, "").Replace(word))
+		}
+		calls = append(calls, c)
+	}
+	return calls
+}
+
+func (c call) has(flags ...string) bool {
+	return slices.ContainsFunc(c.args, func(arg string) bool {
+		name, _, _ := strings.Cut(arg, "=")
+		return slices.Contains(flags, name)
+	})
 }
 
 var shellRE = regexp.MustCompile("(?ms)^ *```(?:sh|bash|console)\n(.*?)^ *```$")

@@ -1,4 +1,4 @@
-// Command docs writes the generated parts of the manual: docs/causes.md, docs/demo.svg, and the output in every console block.
+// Command docs writes the generated parts of the manual: docs/causes.md and docs/demo.svg.
 package main
 
 //go:generate go run . ../../..
@@ -40,36 +40,12 @@ func write(root string) error {
 
 // generate returns what each file should hold.
 func generate(ctx context.Context, root string) (map[string]string, error) {
-	files, err := pages(root)
-	if err != nil {
-		return nil, err
-	}
-	for path, text := range files {
-		if files[path], err = refreshConsoles(ctx, text); err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
-		}
-	}
 	demo, err := colouredDemo(ctx)
 	if err != nil {
 		return nil, err
 	}
-	files[filepath.Join(root, "docs", "demo.svg")] = picture("$ kubectl why-pending --demo\n" + demo)
-	files[filepath.Join(root, "docs", "causes.md")] = causes()
-	return files, nil
-}
-
-// pages returns the manual, by path.
-func pages(root string) (map[string]string, error) {
-	texts := map[string]string{}
-	for _, pattern := range []string{"*.md", "docs/*.md"} {
-		paths, _ := filepath.Glob(filepath.Join(root, pattern)) // the pattern is valid
-		for _, path := range paths {
-			data, err := os.ReadFile(path)
-			if err != nil {
-				return nil, err
-			}
-			texts[path] = string(data)
-		}
-	}
-	return texts, nil
+	return map[string]string{
+		filepath.Join(root, "docs", "demo.svg"):  picture("$ kubectl why-pending --demo\n" + demo),
+		filepath.Join(root, "docs", "causes.md"): causes(),
+	}, nil
 }

@@ -201,7 +201,7 @@ func (c *Controller) missingLog() rules.Missing {
 	switch {
 	case c.Managed && c.Flavor == machine.KarpenterAzure:
 		m.Why = "AKS runs Node Auto Provisioning out of sight"
-		m.Query = `AKSControlPlane | where Category == "karpenter-events" and TimeGenerated > ago(1d)`
+		m.Query = `union isfuzzy=true AKSControlPlane, AzureDiagnostics | where Category == "karpenter-events" and TimeGenerated > ago(1d)`
 		m.How = "turn on the diagnostic category karpenter-events, run this in Log Analytics and pass the export to --autoscaler-logs: " + m.Query
 	case c.Managed:
 		m.Why = "AWS runs EKS Auto Mode out of sight"
