@@ -28,7 +28,25 @@ func (c *Cluster) Ask(ctx context.Context, q Question) (*Answer, error) {
 	if err != nil {
 		return nil, err
 	}
+	if _, err := settle(ctx, reading, in.scout); err != nil {
+		return nil, err
+	}
 	return settle(ctx, reading, func(s *snapshot.Snapshot, wants *snapshot.Wants) (*Answer, error) { return c.diagnose(s, in, wants) })
+}
+
+// scout finds what many waiting pods will need read by diagnosing a few, so that all are diagnosed once and not in each round.
+func (in *inquiry) scout(s *snapshot.Snapshot, wants *snapshot.Wants) (*Answer, error) {
+	const many, few = 100, 10
+	if in.About == Nodes || len(in.subjects) > 0 || len(in.WhatIf) > 0 || len(s.Unscheduled()) < many {
+		return nil, nil
+	}
+	var sample []snapshot.Object
+	waiting := pending.Waiting(s, in.Namespace, in.selector)
+	for part := range slices.Chunk(waiting, 1+len(waiting)/few) {
+		sample = append(sample, part[0])
+	}
+	pending.Diagnose(s, sample, pending.Options{Wants: wants})
+	return nil, nil
 }
 
 func (c *Cluster) gather(ctx context.Context, in *inquiry) (*live.Reading, error) {
