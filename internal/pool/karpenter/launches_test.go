@@ -198,7 +198,7 @@ func TestCloudErrors(t *testing.T) {
 func TestMissingLogs(t *testing.T) {
 	vague := []string{nominated("web", "main-a", "1m"), refused("main-a", "1m", unavailable)}
 	for how, cluster := range map[string][]string{
-		`AKSControlPlane | where Category == "karpenter-events"`: onAzure(vague...),
+		`AKSControlPlane, AzureDiagnostics | where Category == "karpenter-events"`: onAzure(vague...),
 		"kubectl -n kube-system logs deployment/karpenter":       onAzure(append(vague, controller("1.14.0", 1, 1))...),
 		"AUTO_MODE_COMPUTE_LOGS":                                 append(vague[:2:2], auto.base(), auto.pool(nodePool{}), web("cpu: 1", "")),
 	} {
