@@ -1,6 +1,7 @@
 package property
 
 import (
+	"flag"
 	"fmt"
 	"maps"
 	"slices"
@@ -21,6 +22,14 @@ import (
 	"example.com/why-pending/rules/pending"
 	"example.com/why-pending/rules/scaledown"
 )
+
+// TestMain makes every run draw the same cases, unless -rapid.seed names others.
+func TestMain(m *testing.M) {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
 
 // A world is a case taken apart, so that it can be built again in another way.
 type world struct {

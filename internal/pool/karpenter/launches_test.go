@@ -199,8 +199,8 @@ func TestMissingLogs(t *testing.T) {
 	vague := []string{nominated("web", "main-a", "1m"), refused("main-a", "1m", unavailable)}
 	for how, cluster := range map[string][]string{
 		`AKSControlPlane, AzureDiagnostics | where Category == "karpenter-events"`: onAzure(vague...),
-		"kubectl -n kube-system logs deployment/karpenter":       onAzure(append(vague, controller("1.14.0", 1, 1))...),
-		"AUTO_MODE_COMPUTE_LOGS":                                 append(vague[:2:2], auto.base(), auto.pool(nodePool{}), web("cpu: 1", "")),
+		"kubectl -n kube-system logs deployment/karpenter":                         onAzure(append(vague, controller("1.14.0", 1, 1))...),
+		"AUTO_MODE_COMPUTE_LOGS": append(vague[:2:2], auto.base(), auto.pool(nodePool{}), web("cpu: 1", "")),
 	} {
 		if a := (row{}).admit(testcluster.Load(t, cluster...), false); len(a.Unknown) != 1 || !strings.Contains(a.Unknown[0].How, how) {
 			t.Errorf("Unknown = %+v, want %q", a.Unknown, how)
