@@ -2,9 +2,14 @@ package fixes
 
 import (
 	"io"
+	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"example.com/why-pending/e2e/internal/lab"
 	"example.com/why-pending/internal/gather/files"
@@ -57,5 +62,21 @@ func objectsOf(t *testing.T, q testcluster.Question) []lab.Object {
 	if err != nil {
 		t.Fatal(err)
 	}
+	for i, object := range objects {
+		if object.GetObjectKind().GroupVersionKind().Kind == "Node" {
+			objects[i] = withoutCordonTaint(t, object.(*unstructured.Unstructured))
+		}
+	}
 	return objects
+}
+
+// withoutCordonTaint leaves a cordon to spec.unschedulable alone, since the controller that would take its taint off does not run here.
+func withoutCordonTaint(t *testing.T, saved *unstructured.Unstructured) *corev1.Node {
+	t.Helper()
+	var node corev1.Node
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(saved.Object, &node); err != nil {
+		t.Fatal(err)
+	}
+	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == corev1.TaintNodeUnschedulable })
+	return &node
 }
