@@ -172,8 +172,9 @@ func TestAllocationsDoNotGrowWithTheCluster(t *testing.T) {
 			fork.Remove(s.Node("node-4"))
 			return testing.AllocsPerRun(10, func() { fit.Prepare(fork, s.Pod("shop", name)).Node(s.Node("node-6")) })
 		}
-		if few, many := allocations(small), allocations(large); many > few || many > 100 {
-			t.Errorf("%s: Prepare and Node allocate %.0f times on 40 nodes and %.0f on 400, want the same and at most 100", name, few, many)
+		const slack = 5 // The race detector makes a sync.Pool drop items at random.
+		if few, many := allocations(small), allocations(large); many > few+slack || many > 100 {
+			t.Errorf("%s: Prepare and Node allocate %.0f times on 40 nodes and %.0f on 400, want about the same and at most 100", name, few, many)
 		}
 	}
 }
