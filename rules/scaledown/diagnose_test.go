@@ -3,6 +3,7 @@ package scaledown
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -179,6 +180,21 @@ func TestABusyNodeHoldsNothing(t *testing.T) {
 	s := w.build(t)
 	if got := Holders(Diagnose(s, s.Nodes.All(), Options{})); len(got) != 1 || !slices.Equal(got[0].Nodes, []string{"b"}) {
 		t.Errorf("holders are %+v, want one that holds b alone", got)
+	}
+}
+
+func TestNoReplicaIsAddedThatWouldHoldTheNodeItself(t *testing.T) {
+	w := newWorld(kwok)
+	w.web.annotate(annotationDoNotDisrupt, "true")
+	w.budget("shop", "web", "min 2")
+	fixes := ask(t, w.build(t), w.node.Name).Fixes
+	if !fixes[0].Checked {
+		t.Errorf("the first fix is not checked: %+v", fixes[0])
+	}
+	for _, fix := range fixes {
+		if strings.Contains(fix.Command, `"replicas":3`) && !strings.Contains(fix.Command, `"template"`) {
+			t.Errorf("the new replica would opt out too: %s", fix.Command)
+		}
 	}
 }
 

@@ -64,6 +64,9 @@ func addReplicas(sh *shortage) []change.Change {
 	if w.Kind != snapshot.KindDeployment && w.Kind != snapshot.KindStatefulSet {
 		return nil
 	}
+	if optsOut := w.Template.Annotations; optsOut[annotationDoNotDisrupt] != "" || optsOut[annotationDoNotEvict] == "true" || optsOut[annotationSafeToEvict] == "false" {
+		return nil // the new replica could land on this very node, and hold it
+	}
 	const cost = "The application must be able to run that many. If an HPA scales it, raise its minReplicas instead."
 	for more := 1; more <= most; more++ {
 		if sh.Healthy+more > sh.DesiredOf(sh.Expected+more) {
