@@ -11,6 +11,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"example.com/why-pending/internal/pool"
+	"example.com/why-pending/internal/signal"
 	"example.com/why-pending/internal/snapshot"
 )
 
@@ -37,6 +38,16 @@ type batch struct {
 	count int
 }
 
+// servedElsewhere reports whether the autoscaler's last word on a pod is a recent scale-up of another group.
+func (g *Group) servedElsewhere(p *snapshot.Pod) bool {
+	own := slices.DeleteFunc(slices.Clone(g.a.history.byPod[p.Name]), func(r *record) bool { return !r.AboutPod(p.Namespace, p.Name) })
+	last := newest(own, signal.ScaleUpTriggered, signal.ScaleUpNotTriggered)
+	if last == nil || last.Kind != signal.ScaleUpTriggered || g.a.s.Age(last.last) > g.Settings.ProvisionTime.Value {
+		return false
+	}
+	return len(last.ScaleUps) > 0 && !slices.ContainsFunc(last.ScaleUps, func(up signal.ScaleUp) bool { return signal.Fact{Pool: up.Group}.AboutPool(g.ID) })
+}
+
 // demandIn packs the pending pods that the group's labels, taints and size admit onto new nodes, the largest first, as the autoscaler's estimator does.
 // It ignores rules between pods other than those that keep replicas apart, so it may ask for a node too many.
 func (g *Group) demandIn(s *snapshot.Snapshot) demand {
@@ -47,6 +58,9 @@ func (g *Group) demandIn(s *snapshot.Snapshot) demand {
 	var batches []*batch
 	bySpec := map[*snapshot.Spec]*batch{}
 	for _, p := range s.Unscheduled() {
+		if g.servedElsewhere(p) {
+			continue
+		}
 		b, seen := bySpec[p.Spec]
 		if !seen {
 			if g.serves(p) {

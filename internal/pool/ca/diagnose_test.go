@@ -109,3 +109,20 @@ func TestTheLastNodeServesThePodThatSetItOff(t *testing.T) {
 		}
 	}
 }
+
+func TestAPodThatAnotherGroupGrowsForIsNoDemand(t *testing.T) {
+	for age, want := range map[time.Duration]string{time.Minute: "from 2 to 4", time.Hour: "from 2 to 5"} {
+		elsewhere := event{onPod: true, reason: "TriggeredScaleUp", message: "pod triggered scale-up: [{other 2->3 (max: 10)}]", age: age, count: 1}
+		w := world{cloud: "aks", pods: 1, cpu: "3", age: 2 * time.Hour, groups: []group{{name: "apps", nodes: two, max: 2}}, events: []event{elsewhere}}
+		w.objects = []string{lonePod("x"), lonePod("z")}
+		s := w.snapshot(t)
+		if got := diagnose(t, s, s.Pod("shop", "x")).Fixes[0].Summary; !strings.Contains(got, want) {
+			t.Errorf("%v after the other group's scale-up: %q, want %q", age, got, want)
+		}
+	}
+}
+
+func lonePod(name string) string {
+	return `{apiVersion: v1, kind: Pod, metadata: {namespace: shop, name: ` + name + `}, spec: {containers: [{name: main, resources: {requests: {cpu: 3}}}]},
+  status: {phase: Pending, conditions: [{type: PodScheduled, status: "False", reason: Unschedulable}]}}`
+}
