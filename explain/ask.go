@@ -28,8 +28,10 @@ func (c *Cluster) Ask(ctx context.Context, q Question) (*Answer, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := settle(ctx, reading, in.scout); err != nil {
-		return nil, err
+	if in.About != Nodes && len(in.subjects) == 0 && len(in.WhatIf) == 0 {
+		if _, err := settle(ctx, reading, in.scout); err != nil {
+			return nil, err
+		}
 	}
 	return settle(ctx, reading, func(s *snapshot.Snapshot, wants *snapshot.Wants) (*Answer, error) { return c.diagnose(s, in, wants) })
 }
@@ -37,7 +39,7 @@ func (c *Cluster) Ask(ctx context.Context, q Question) (*Answer, error) {
 // scout finds what many waiting pods will need read by diagnosing a few, so that all are diagnosed once and not in each round.
 func (in *inquiry) scout(s *snapshot.Snapshot, wants *snapshot.Wants) (*Answer, error) {
 	const many, few = 100, 10
-	if in.About == Nodes || len(in.subjects) > 0 || len(in.WhatIf) > 0 || len(s.Unscheduled()) < many {
+	if len(s.Unscheduled()) < many {
 		return nil, nil
 	}
 	var sample []snapshot.Object

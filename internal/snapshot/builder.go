@@ -106,7 +106,8 @@ func (b *Builder) Build(ctx Context) *Snapshot {
 	s.memo = &memo{built: s}
 	built := make(map[Kind]bool, len(apis))
 	for _, a := range apis {
-		if built[a.Kind] = true; b.unchanged[a.Kind] {
+		built[a.Kind] = true
+		if b.unchanged[a.Kind] {
 			a.table(s).share(a.table(b.last))
 		} else {
 			a.table(s).fill(b.objects[a.Kind])

@@ -45,7 +45,7 @@ func (g *Group) servedElsewhere(p *snapshot.Pod) bool {
 	if last == nil || last.Kind != signal.ScaleUpTriggered || g.a.s.Age(last.last) > g.Settings.ProvisionTime.Value {
 		return false
 	}
-	return len(last.ScaleUps) > 0 && !slices.ContainsFunc(last.ScaleUps, func(up signal.ScaleUp) bool { return signal.Fact{Pool: up.Group}.AboutPool(g.ID) })
+	return len(last.ScaleUps) > 0 && !last.scalesUp(g)
 }
 
 // demandIn packs the pending pods that the group's labels, taints and size admit onto new nodes, the largest first, as the autoscaler's estimator does.

@@ -188,6 +188,11 @@ func (h *history) about(p *snapshot.Pod) []*record {
 	return records
 }
 
+// scalesUp reports whether a scale-up that the record tells of is of the group.
+func (r *record) scalesUp(g *Group) bool { return slices.ContainsFunc(r.ScaleUps, g.grownBy) }
+
+func (g *Group) grownBy(up signal.ScaleUp) bool { return signal.Fact{Pool: up.Group}.AboutPool(g.ID) }
+
 // newest returns the latest record of one of the kinds, or nil.
 func newest(records []*record, kinds ...signal.Kind) *record {
 	var found *record

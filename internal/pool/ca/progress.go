@@ -25,7 +25,7 @@ const (
 func (t *trial) triggered() *record {
 	var found *record
 	for _, r := range t.said {
-		grows := r.AboutPool(t.g.ID) || slices.ContainsFunc(r.ScaleUps, func(up signal.ScaleUp) bool { return signal.Fact{Pool: up.Group}.AboutPool(t.g.ID) })
+		grows := r.AboutPool(t.g.ID) || r.scalesUp(t.g)
 		if grows && (r.Kind == signal.ScaleUpTriggered || r.Kind == signal.PodFits) && (found == nil || found.Kind == signal.PodFits || r.Kind == found.Kind) {
 			found = r
 		}

@@ -131,7 +131,7 @@ func (u *supply) unusable(g *Group) int {
 // asked returns how many nodes the last request was for.
 func (u *supply) asked(g *Group) int {
 	for _, up := range u.ask.ScaleUps {
-		if (signal.Fact{Pool: up.Group}).AboutPool(g.ID) && up.From >= 0 {
+		if g.grownBy(up) && up.From >= 0 {
 			return up.To - up.From
 		}
 	}
