@@ -46,32 +46,35 @@ func (b *Builder) Add(obj metav1.Object) {
 	if seen.After(b.newest) {
 		b.newest = seen
 	}
-	if b.objects[kind] == nil {
-		if b.objects == nil {
-			b.objects = map[Kind]map[key]entry{}
-		}
-		b.objects[kind] = map[key]entry{}
-	}
 	if old, ok := b.objects[kind][k]; !ok || version >= old.version {
-		b.objects[kind][k] = entry{slim, version}
+		b.edit(kind)[k] = entry{slim, version}
+	}
+}
+
+// edit returns the objects of a kind, to change. If the last snapshot holds them, that is a copy.
+func (b *Builder) edit(kind Kind) map[key]entry {
+	if b.objects == nil {
+		b.objects = map[Kind]map[key]entry{}
+	}
+	if b.objects[kind] == nil || b.unchanged[kind] {
+		b.objects[kind] = cloneMap(b.objects[kind])
 		delete(b.unchanged, kind)
 	}
+	return b.objects[kind]
 }
 
 // Delete forgets an object.
 func (b *Builder) Delete(ref Ref) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	delete(b.objects[ref.Kind], key{ref.Namespace, ref.Name})
-	delete(b.unchanged, ref.Kind)
+	delete(b.edit(ref.Kind), key{ref.Namespace, ref.Name})
 }
 
 // DeleteFunc forgets the objects of a kind that match.
 func (b *Builder) DeleteFunc(kind Kind, match func(Ref) bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	maps.DeleteFunc(b.objects[kind], func(k key, _ entry) bool { return match(Ref{kind, k.namespace, k.name}) })
-	delete(b.unchanged, kind)
+	maps.DeleteFunc(b.edit(kind), func(k key, _ entry) bool { return match(Ref{kind, k.namespace, k.name}) })
 }
 
 // Count returns how many objects of a kind were added.
@@ -140,6 +143,8 @@ func lastSeen(obj metav1.Object) time.Time {
 		see(deleted.Add(-time.Duration(*grace) * time.Second))
 	}
 	switch o := obj.(type) {
+	case *Member:
+		return lastSeen(o.Pod)
 	case *corev1.Pod:
 		for _, c := range o.Status.Conditions {
 			see(c.LastTransitionTime.Time)

@@ -13,7 +13,7 @@ func (s *Snapshot) Built() *Snapshot { return s.memo.built }
 func (t *Table[T]) Edits() iter.Seq2[T, T] {
 	return func(yield func(built, now T) bool) {
 		for k, now := range t.changed {
-			if !yield(t.byKey[k], now) {
+			if !yield(t.built(k), now) {
 				return
 			}
 		}

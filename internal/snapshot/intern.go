@@ -2,13 +2,12 @@ package snapshot
 
 import (
 	"crypto/sha256"
-	"fmt"
-	"maps"
+	"encoding/binary"
 	"slices"
-	"strconv"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -56,13 +55,25 @@ func (in *interner) labels(set map[string]string) map[string]string {
 	if in == nil {
 		return set
 	}
-	id := make([]byte, 0, 256)
-	for _, k := range slices.Sorted(maps.Keys(set)) {
-		for _, s := range [...]string{k, set[k]} {
-			id = append(append(strconv.AppendInt(id, int64(len(s)), 10), ':'), s...)
-		}
+	return intern(&in.sets, set, appendText)
+}
+
+// intern returns the first map that the pool was given with the same entries.
+func intern[M ~map[K]V, K ~string, V any](p *pool[string, M], m M, appendValue func([]byte, V) []byte) M {
+	keys := make([]K, 0, 16)
+	for k := range m {
+		keys = append(keys, k)
 	}
-	return in.sets.get(string(id), func() map[string]string { return set })
+	slices.Sort(keys)
+	id := make([]byte, 0, 256)
+	for _, k := range keys {
+		id = appendValue(appendText(id, string(k)), m[k])
+	}
+	return p.get(string(id), func() M { return m })
+}
+
+func appendText(id []byte, s string) []byte {
+	return append(binary.AppendUvarint(id, uint64(len(s))), s...)
 }
 
 func (in *interner) meta(m *metav1.ObjectMeta) Meta {
@@ -112,18 +123,14 @@ func (in *interner) list(list corev1.ResourceList) corev1.ResourceList {
 	if in == nil || len(list) == 0 {
 		return list
 	}
-	var id []byte
-	for _, name := range slices.Sorted(maps.Keys(list)) {
-		id = fmt.Appendf(id, "%q%s", name, new(list[name]))
-	}
-	return in.lists.get(string(id), func() corev1.ResourceList { return list })
+	return intern(&in.lists, list, func(id []byte, q resource.Quantity) []byte { return appendText(id, q.String()) })
 }
 
 func (in *interner) sum(r Resources) Resources {
 	if in == nil {
 		return r
 	}
-	return in.sums.get(fmt.Sprint(map[corev1.ResourceName]int64(r)), func() Resources { return r })
+	return intern(&in.sums, r, binary.AppendVarint)
 }
 
 // selector shares the labels that a workload selects.

@@ -3,7 +3,6 @@ package snapshot
 import (
 	"reflect"
 	"slices"
-	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -29,10 +28,15 @@ var keptAnnotations = []string{
 	"resource.kubernetes.io/", "meta.helm.sh/", "argocd.argoproj.io/tracking-id", "eks.amazonaws.com/compute-type", "why-pending/",
 }
 
+// KeepsAnnotation reports whether a snapshot keeps the annotations of that key.
+func KeepsAnnotation[T string | []byte](key T) bool {
+	return slices.ContainsFunc(keptAnnotations, func(prefix string) bool { return len(key) >= len(prefix) && string(key[:len(prefix)]) == prefix })
+}
+
 func slimAnnotations(all map[string]string) map[string]string {
 	var kept map[string]string
 	for k, v := range all {
-		if slices.ContainsFunc(keptAnnotations, func(prefix string) bool { return strings.HasPrefix(k, prefix) }) {
+		if KeepsAnnotation(k) {
 			if kept == nil {
 				kept = map[string]string{}
 			}
@@ -57,6 +61,8 @@ func (in *interner) slim(obj metav1.Object) Object {
 	switch o := obj.(type) {
 	case *corev1.Pod:
 		return in.pod(o)
+	case *Member:
+		return in.member(o)
 	case *Node:
 		return in.node(&o.Node)
 	case *corev1.Node:

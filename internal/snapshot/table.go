@@ -29,7 +29,8 @@ type Table[T Object] struct {
 	sorted []T
 	// byKey indexes the objects as built; changed overrides it in a fork, with the zero T for a removal.
 	// Both maps and sorted are replaced, never edited, so a copy of a Table is independent of it.
-	byKey, changed map[key]T
+	byKey   map[key]entry
+	changed map[key]T
 }
 
 // All returns the objects, sorted by namespace and name.
@@ -44,8 +45,8 @@ func (t *Table[T]) Edited() bool { return len(t.changed) > 0 }
 // EditedAny reports whether a fork has put, replaced or removed an object that matches.
 func (t *Table[T]) EditedAny(match func(T) bool) bool {
 	for k, after := range t.changed {
-		before, built := t.byKey[k]
-		if _, present := t.position(k); built && match(before) || present && match(after) {
+		_, built := t.byKey[k]
+		if _, present := t.position(k); built && match(t.built(k)) || present && match(after) {
 			return true
 		}
 	}
@@ -65,7 +66,12 @@ func (t *Table[T]) Get(namespace, name string) T {
 	if obj, ok := t.changed[k]; ok {
 		return obj
 	}
-	return t.byKey[k]
+	return t.built(k)
+}
+
+func (t *Table[T]) built(k key) T {
+	obj, _ := t.byKey[k].object.(T)
+	return obj
 }
 
 func (t *Table[T]) position(k key) (int, bool) {
@@ -82,13 +88,23 @@ type anyTable interface {
 	each(yield func(Object) bool) bool
 }
 
+// fill takes objects over.
 func (t *Table[T]) fill(objects map[key]entry) {
-	keys := slices.AppendSeq(make([]key, 0, len(objects)), maps.Keys(objects))
-	slices.SortFunc(keys, key.compare)
-	t.sorted, t.byKey = make([]T, len(keys)), make(map[key]T, len(keys))
-	for i, k := range keys {
-		t.sorted[i] = objects[k].object.(T)
-		t.byKey[k] = t.sorted[i]
+	type named struct {
+		name   string
+		object T
+	}
+	byNamespace := map[string][]named{}
+	for k, e := range objects {
+		byNamespace[k.namespace] = append(byNamespace[k.namespace], named{k.name, e.object.(T)})
+	}
+	t.sorted, t.byKey = make([]T, 0, len(objects)), objects
+	for _, namespace := range slices.Sorted(maps.Keys(byNamespace)) {
+		in := byNamespace[namespace]
+		slices.SortFunc(in, func(a, b named) int { return strings.Compare(a.name, b.name) })
+		for _, n := range in {
+			t.sorted = append(t.sorted, n.object)
+		}
 	}
 }
 

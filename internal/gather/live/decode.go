@@ -11,9 +11,9 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync"
 
 	"google.golang.org/protobuf/encoding/protowire"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -78,21 +78,16 @@ func decodeList(b body, api snapshot.API, onlyMetadata bool, add func(metav1.Obj
 	if !b.isProtobuf() {
 		return decodeJSONList(json.NewDecoder(b), api, add)
 	}
-	unread := unreadOf(api.Kind)
-	var kept []byte
-	var pod corev1.Pod
-	return walkList(bufio.NewReaderSize(b, 32<<10), func(item []byte) (err error) {
-		var obj message
-		ok := true
-		switch {
-		case onlyMetadata:
-			obj = &metav1.PartialObjectMetadata{}
-		case api.Kind == snapshot.KindPod:
-			obj = emptied(&pod)
-		default:
-			obj, ok = api.New().(message)
-		}
-		if kept, err = unread.prune(kept[:0], item); err != nil || !ok || obj.Unmarshal(kept) != nil {
+	r := readers.Get().(*bufio.Reader)
+	r.Reset(b)
+	defer func() {
+		r.Reset(nil)
+		readers.Put(r)
+	}()
+	decode := itemDecoder(api, onlyMetadata)
+	return walkList(r, func(item []byte) error {
+		obj, err := decode(item)
+		if err != nil {
 			return errMalformed
 		}
 		add(obj)
@@ -100,13 +95,27 @@ func decodeList(b body, api snapshot.API, onlyMetadata bool, add func(metav1.Obj
 	})
 }
 
-// emptied returns a pod with nothing left but the room of its largest lists, which are most of what decoding one allocates.
-func emptied(p *corev1.Pod) *corev1.Pod {
-	*p = corev1.Pod{
-		Spec:   corev1.PodSpec{Containers: p.Spec.Containers[:0]},
-		Status: corev1.PodStatus{Conditions: p.Status.Conditions[:0], ContainerStatuses: p.Status.ContainerStatuses[:0]},
+// readers are large because HTTP/2 acknowledges each read, which costs both ends a system call.
+var readers = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, 128<<10) }}
+
+func itemDecoder(api snapshot.API, onlyMetadata bool) func(item []byte) (metav1.Object, error) {
+	create := api.New
+	switch {
+	case onlyMetadata:
+		create = func() metav1.Object { return &metav1.PartialObjectMetadata{} }
+	case api.Kind == snapshot.KindPod:
+		pods := newPodDecoder()
+		return func(item []byte) (metav1.Object, error) { return pods.decode(item) }
 	}
-	return p
+	unread := unreadOf(api.Kind)
+	var kept []byte
+	return func(item []byte) (_ metav1.Object, err error) {
+		obj, ok := create().(message)
+		if kept, err = unread.prune(kept[:0], item); err != nil || !ok {
+			return nil, errMalformed
+		}
+		return obj, obj.Unmarshal(kept)
+	}
 }
 
 // walkList reads an envelope, whose field 2 is a list, whose field 1 is its metadata and whose fields 2 are its items.
@@ -173,12 +182,17 @@ func (f *fieldReader) header() (protowire.Number, uint64, error) {
 	return number, size, nil
 }
 
-// next returns the next bytes, which are valid until it is called again.
+// next returns the next bytes, which are valid until more is read.
 func (f *fieldReader) next(size uint64) ([]byte, error) {
 	if size > maxObject {
 		return nil, errMalformed
 	}
 	f.read += size
+	if int(size) <= f.r.Buffered() {
+		value, _ := f.r.Peek(int(size))
+		_, err := f.r.Discard(len(value))
+		return value, err
+	}
 	f.buf = slices.Grow(f.buf[:0], int(size))[:size]
 	if _, err := io.ReadFull(f.r, f.buf); err != nil {
 		return nil, unexpected(err)

@@ -12,23 +12,36 @@ import (
 // read, and to skip bytes costs far less than to decode them. A field that the mask does not name is kept.
 type mask []cut
 
-// A cut drops a field whole, drops it if a test holds, or cuts inside it.
+// A cut drops a field whole, drops it if a test holds, cuts inside it, or leaves only one field inside it.
 type cut struct {
 	whole  bool
 	when   func(value []byte) bool
 	inside mask
+	only   protowire.Number
 	// spare, if it holds, keeps the field from any cut.
 	spare func(value []byte) bool
 }
 
 var drop = cut{whole: true}
 
+// and returns a mask with the cuts of more in place of m's.
+func (m mask) and(more mask) mask {
+	both := make(mask, max(len(m), len(more)))
+	copy(both, m)
+	for number, c := range more {
+		if c.whole || c.when != nil || c.inside != nil || c.only != 0 {
+			both[number] = c
+		}
+	}
+	return both
+}
+
 // The numbers are those of k8s.io/api's generated.proto, and never change. A test holds the masks to what snapshot keeps.
 var (
 	unreadMeta = mask{
 		2: drop, 4: drop, 7: drop, // generateName, selfLink, generation
-		12: {when: isLastApplied}, // annotations
-		17: drop,                  // managedFields
+		12: {when: isUnreadAnnotation}, // annotations
+		17: drop,                       // managedFields
 	}
 	unreadContainer = cut{spare: mayBeAutoscaler, inside: mask{
 		3: drop, 4: drop, 5: drop, 7: drop, 19: drop, // command, args, workingDir, env, envFrom
@@ -74,9 +87,7 @@ func unreadOf(kind snapshot.Kind) mask {
 	return m
 }
 
-func isLastApplied(annotation []byte) bool {
-	return bytes.HasPrefix(field(annotation, 1), []byte("kubectl.kubernetes.io/last-applied-configuration"))
-}
+func isUnreadAnnotation(entry []byte) bool { return !snapshot.KeepsAnnotation(field(entry, 1)) }
 
 // mayBeAutoscaler holds at least where snapshot keeps a container's settings.
 func mayBeAutoscaler(container []byte) bool {
@@ -109,6 +120,11 @@ func field(msg []byte, want protowire.Number) []byte {
 
 // nextField returns a message's first field. value is nil unless it has a length, and size is negative if it is malformed.
 func nextField(msg []byte) (number protowire.Number, value []byte, size int) {
+	// Most fields have a low number and are short.
+	if len(msg) > 1 && msg[0] > 7 && msg[0]&0x87 == byte(protowire.BytesType) && msg[1] < 0x80 && int(msg[1])+2 <= len(msg) {
+		size = int(msg[1]) + 2
+		return protowire.Number(msg[0] >> 3), msg[2:size], size
+	}
 	number, wireType, head := protowire.ConsumeTag(msg)
 	switch {
 	case head < 0:
@@ -139,6 +155,11 @@ func (m mask) prune(out, msg []byte) ([]byte, error) {
 		}
 		switch c := &m[number]; {
 		case c.whole || c.when != nil && c.when(value):
+		case c.only != 0:
+			if kept := field(value, c.only); kept != nil {
+				out = protowire.AppendVarint(protowire.AppendTag(out, number, protowire.BytesType), uint64(protowire.SizeTag(c.only)+protowire.SizeBytes(len(kept))))
+				out = protowire.AppendBytes(protowire.AppendTag(out, c.only, protowire.BytesType), kept)
+			}
 		case c.inside == nil || value == nil || c.spare != nil && c.spare(value):
 			out = append(out, whole...)
 		default:

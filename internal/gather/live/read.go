@@ -185,8 +185,9 @@ func (r *Reading) fetchOne(ctx context.Context, s scope, version string, add fun
 
 func (r *Reading) listRequest(s scope, version string) request {
 	req := r.client.requestFor(s, version, forEvidence)
-	if s == all(snapshot.KindPod) && r.builder.Count(snapshot.KindNode) > smallCluster {
-		req.silence = r.client.pace.longSilence
+	// Until the nodes have been read, the cluster may be of any size.
+	if s == all(snapshot.KindPod) && (!r.has(all(snapshot.KindNode)) || r.builder.Count(snapshot.KindNode) > smallCluster) {
+		req.silence, req.bulky = r.client.pace.longSilence, true
 	}
 	return req
 }
