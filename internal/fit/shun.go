@@ -183,6 +183,11 @@ func (c *Check) inForce(sh *shunning) bool {
 	return len(sh.moved) > 0
 }
 
+// Shunned reports whether other pods' anti-affinity keeps the pod out of some domain.
+func (c *Check) Shunned() bool {
+	return slices.ContainsFunc(c.peers.shunned, func(sh shunning) bool { return c.inForce(&sh) })
+}
+
 // termAgainst returns the first of p's terms with the key that selects this pod.
 func (c *Check) termAgainst(p *snapshot.Pod, key string) *snapshot.Term {
 	i := slices.IndexFunc(p.Spec.Repels, func(t snapshot.Term) bool { return t.TopologyKey == key && c.matches(&t, p.Namespace, c.pod) })
@@ -214,5 +219,5 @@ func (c *Check) checkShunning(t *trial) bool {
 // skipsPeers reports whether the scheduler skips InterPodAffinity. It decides that by the bound pods alone,
 // and so overlooks the anti-affinity of nominated ones.
 func (c *Check) skipsPeers() bool {
-	return len(c.pod.Spec.Attracts)+len(c.pod.Spec.Repels) == 0 && !slices.ContainsFunc(c.peers.shunned, func(sh shunning) bool { return c.inForce(&sh) })
+	return len(c.pod.Spec.Attracts)+len(c.pod.Spec.Repels) == 0 && !c.Shunned()
 }

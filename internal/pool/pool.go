@@ -57,8 +57,9 @@ type Admission struct {
 	// Failures are the scheduler's filters that a new node would fail, in the zone where they are fewest.
 	// The rules put them into words, with the fixes that change the workload.
 	Failures []fit.Failure
-	// Remedies are the fixes for those failures that change the pool, by the cause that they remove.
-	Remedies map[rules.ID][]change.Change
+	// Remedies returns the fixes for those failures that change the pool, by the cause that they remove. It may be nil.
+	// Most pools' are never wanted, so they are worked out when it is first called.
+	Remedies func() map[rules.ID][]change.Change
 	// Notes say what part the pool has in those failures, by cause.
 	Notes map[rules.ID][]string
 	// Blockers are the autoscaler's own reasons, and the cloud's, in words and with their fixes. All are listed, even where

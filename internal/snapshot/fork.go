@@ -45,7 +45,7 @@ func (s *Snapshot) Put(obj Object) {
 		s.changes.byKey[keyOf(o)] = o
 		s.changes.added = append(s.changes.added, o)
 		if holdsNode(o) {
-			s.changes.hosts[o.NodeName] = newHost(append(slices.Clip(s.PodsOn(o.NodeName)), o))
+			s.changes.hosts[o.NodeName] = s.host(o.NodeName).with(o)
 		}
 		return
 	case *Node:
@@ -83,6 +83,9 @@ func (s *Snapshot) Bind(p *Pod, node string) *Pod {
 
 // Simulated returns the nodes that this fork has made up, in the order they were put.
 func (s *Snapshot) Simulated() []*Node { return s.simulated }
+
+// Forked reports whether the snapshot is a fork.
+func (s *Snapshot) Forked() bool { return s.forked }
 
 // PodsEdited reports whether a fork has put or removed any pod.
 func (s *Snapshot) PodsEdited() bool { return len(s.changes.byKey) > 0 }

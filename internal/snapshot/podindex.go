@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"iter"
+	"maps"
 	"slices"
 	"sync"
 
@@ -15,7 +16,6 @@ type podIndex struct {
 	unscheduled []*Pod
 	byOwner     func() map[Ref][]*Pod
 	byLabel     func() map[label][]*Pod
-	repellers   func() map[label][]repeller
 }
 
 // A host is the unfinished pods on one node.
@@ -24,14 +24,8 @@ type host struct {
 	used func() Resources
 }
 
-// A label is one key and value. In an index of terms, the zero label stands for those that need no particular one.
+// A label is one key and value.
 type label struct{ key, value string }
-
-// A repeller is one anti-affinity term and the bound pods of one namespace that carry it.
-type repeller struct {
-	term *Term
-	pods []*Pod
-}
 
 func newHost(pods []*Pod) *host {
 	return &host{pods, sync.OnceValue(func() Resources {
@@ -43,16 +37,25 @@ func newHost(pods []*Pod) *host {
 	})}
 }
 
+// with returns the host with one more pod.
+func (h *host) with(p *Pod) *host {
+	before := h.used
+	return &host{append(slices.Clip(h.pods), p), sync.OnceValue(func() Resources {
+		used := maps.Clone(before())
+		used.Add(p.Requests)
+		return used
+	})}
+}
+
 var emptyHost = newHost(nil)
 
 func holdsNode(p *Pod) bool { return p.NodeName != "" && !p.Finished() }
 
 func indexPods(pods []*Pod) *podIndex {
 	index := &podIndex{
-		hosts:     map[string]*host{},
-		byOwner:   sync.OnceValue(func() map[Ref][]*Pod { return indexOwners(pods) }),
-		byLabel:   sync.OnceValue(func() map[label][]*Pod { return indexLabels(pods) }),
-		repellers: sync.OnceValue(func() map[label][]repeller { return indexRepellers(pods) }),
+		hosts:   map[string]*host{},
+		byOwner: sync.OnceValue(func() map[Ref][]*Pod { return indexOwners(pods) }),
+		byLabel: sync.OnceValue(func() map[label][]*Pod { return indexLabels(pods) }),
 	}
 	byNode := map[string][]*Pod{}
 	for _, p := range pods {
@@ -68,17 +71,18 @@ func indexPods(pods []*Pod) *podIndex {
 	return index
 }
 
-func ownerOf(p *Pod) Ref {
-	if p.Owner == nil {
+func ownerOf(m *Meta) Ref {
+	if m.Owner == nil {
 		return Ref{}
 	}
-	return Ref{p.Owner.Kind, p.Namespace, p.Owner.Name}
+	return Ref{m.Owner.Kind, m.Namespace, m.Owner.Name}
 }
 
 func indexOwners(pods []*Pod) map[Ref][]*Pod {
 	byOwner := map[Ref][]*Pod{}
 	for _, p := range pods {
-		byOwner[ownerOf(p)] = append(byOwner[ownerOf(p)], p)
+		owner := ownerOf(&p.Meta)
+		byOwner[owner] = append(byOwner[owner], p)
 	}
 	return byOwner
 }
@@ -92,38 +96,6 @@ func indexLabels(pods []*Pod) map[label][]*Pod {
 		}
 	}
 	return byLabel
-}
-
-func indexRepellers(pods []*Pod) map[label][]repeller {
-	type group struct {
-		spec      *Spec
-		namespace string
-	}
-	var order []group
-	members := map[group][]*Pod{}
-	for _, p := range pods {
-		if g := (group{p.Spec, p.Namespace}); holdsNode(p) && len(p.Spec.Repels) > 0 {
-			if members[g] == nil {
-				order = append(order, g)
-			}
-			members[g] = append(members[g], p)
-		}
-	}
-	index := map[label][]repeller{}
-	for _, g := range order {
-		for i := range g.spec.Repels {
-			term := &g.spec.Repels[i]
-			// The rarest label so far keeps the lists short where many terms share a common one.
-			var under label
-			for j, l := range neededLabels(term.Pods) {
-				if j == 0 || len(index[l]) < len(index[under]) {
-					under = l
-				}
-			}
-			index[under] = append(index[under], repeller{term, members[g]})
-		}
-	}
-	return index
 }
 
 // neededLabels returns labels that every match of the selector has.
@@ -184,7 +156,7 @@ func (s *Snapshot) Unscheduled() []*Pod {
 }
 
 func (s *Snapshot) podsOwnedBy(owner Ref) []*Pod {
-	return slices.Collect(s.current(s.index.byOwner()[owner], func(p *Pod) bool { return ownerOf(p) == owner }))
+	return slices.Collect(s.current(s.index.byOwner()[owner], func(p *Pod) bool { return ownerOf(&p.Meta) == owner }))
 }
 
 func (s *Snapshot) host(node string) *host {
@@ -215,40 +187,9 @@ func (s *Snapshot) PodsMatching(q PodQuery) iter.Seq[*Pod] {
 		}
 	}
 	if q.Namespace != "" {
-		candidates = (&Table[*Pod]{sorted: candidates}).In(q.Namespace)
+		candidates = within(candidates, q.Namespace)
 	}
 	return s.current(candidates, func(p *Pod) bool {
 		return (q.Namespace == "" || p.Namespace == q.Namespace) && !p.Finished() && q.Selector.Matches(labels.Set(p.Labels))
 	})
-}
-
-// Repelling yields each bound pod that has a required anti-affinity term against pod, with that term, in no fixed order.
-func (s *Snapshot) Repelling(pod *Pod) iter.Seq2[*Pod, *Term] {
-	against := func(t *Term, home string) bool {
-		return s.Reaches(t, home, pod.Namespace) && t.Pods.Matches(labels.Set(pod.Labels))
-	}
-	return func(yield func(*Pod, *Term) bool) {
-		index := s.index.repellers()
-		candidates := slices.Clone(index[label{}])
-		for k, v := range pod.Labels {
-			candidates = append(candidates, index[label{k, v}]...)
-		}
-		for _, p := range s.changes.added {
-			for i := range p.Spec.Repels {
-				if holdsNode(p) {
-					candidates = append(candidates, repeller{&p.Spec.Repels[i], []*Pod{p}})
-				}
-			}
-		}
-		for _, r := range candidates {
-			if !against(r.term, r.pods[0].Namespace) {
-				continue
-			}
-			for _, p := range r.pods {
-				if !s.changes.gone[p] && !yield(p, r.term) {
-					return
-				}
-			}
-		}
-	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sort"
 	"strings"
+	"sync"
 )
 
 // An Object is anything that a snapshot holds.
@@ -26,18 +27,26 @@ func (k key) compare(other key) int {
 
 // A Table holds the objects of one kind. That it lacks an object proves nothing unless Snapshot.Knows says so.
 type Table[T Object] struct {
-	sorted []T
-	// byKey indexes the objects as built; changed overrides it in a fork, with the zero T for a removal.
-	// Both maps and sorted are replaced, never edited, so a copy of a Table is independent of it.
+	// sorted and byKey hold the objects as built. changed overrides byKey in a fork, with the zero T for a removal.
+	// The maps and slices are replaced, never edited, so a copy of a Table is independent of it.
+	sorted  []T
 	byKey   map[key]entry
 	changed map[key]T
+	// resorted returns a fork's objects, which are grown more than the built ones. Most forks never list them.
+	resorted func() []T
+	grown    int
 }
 
 // All returns the objects, sorted by namespace and name.
-func (t *Table[T]) All() []T { return t.sorted }
+func (t *Table[T]) All() []T {
+	if t.resorted != nil {
+		return t.resorted()
+	}
+	return t.sorted
+}
 
 // Len returns the number of objects.
-func (t *Table[T]) Len() int { return len(t.sorted) }
+func (t *Table[T]) Len() int { return len(t.sorted) + t.grown }
 
 // Edited reports whether a fork has changed the table since it was built.
 func (t *Table[T]) Edited() bool { return len(t.changed) > 0 }
@@ -45,8 +54,7 @@ func (t *Table[T]) Edited() bool { return len(t.changed) > 0 }
 // EditedAny reports whether a fork has put, replaced or removed an object that matches.
 func (t *Table[T]) EditedAny(match func(T) bool) bool {
 	for k, after := range t.changed {
-		_, built := t.byKey[k]
-		if _, present := t.position(k); built && match(t.built(k)) || present && match(after) {
+		if before := t.built(k); exists(before) && match(before) || exists(after) && match(after) {
 			return true
 		}
 	}
@@ -54,10 +62,12 @@ func (t *Table[T]) EditedAny(match func(T) bool) bool {
 }
 
 // In returns the objects of one namespace, sorted by name.
-func (t *Table[T]) In(namespace string) []T {
-	from := sort.Search(len(t.sorted), func(i int) bool { return t.sorted[i].GetNamespace() >= namespace })
-	to := sort.Search(len(t.sorted), func(i int) bool { return t.sorted[i].GetNamespace() > namespace })
-	return t.sorted[from:to:to]
+func (t *Table[T]) In(namespace string) []T { return within(t.All(), namespace) }
+
+func within[T Object](sorted []T, namespace string) []T {
+	from := sort.Search(len(sorted), func(i int) bool { return sorted[i].GetNamespace() >= namespace })
+	to := sort.Search(len(sorted), func(i int) bool { return sorted[i].GetNamespace() > namespace })
+	return sorted[from:to:to]
 }
 
 // Get returns the object of that name, or nil. The namespace of a cluster-wide object is empty.
@@ -74,8 +84,9 @@ func (t *Table[T]) built(k key) T {
 	return obj
 }
 
-func (t *Table[T]) position(k key) (int, bool) {
-	return slices.BinarySearchFunc(t.sorted, k, func(o T, k key) int { return keyOf(o).compare(k) })
+func exists[T Object](obj T) bool {
+	var none T
+	return Object(obj) != Object(none)
 }
 
 // anyTable is a Table whose element type the caller does not know.
@@ -111,40 +122,46 @@ func (t *Table[T]) fill(objects map[key]entry) {
 func (t *Table[T]) share(other anyTable) { *t = *other.(*Table[T]) }
 
 func (t *Table[T]) find(k key) (Object, bool) {
-	if i, ok := t.position(k); ok {
-		return t.sorted[i], true
+	if obj := t.Get(k.namespace, k.name); exists(obj) {
+		return obj, true
 	}
 	return nil, false
 }
 
-func (t *Table[T]) put(obj Object) {
-	k := keyOf(obj)
-	i, found := t.position(k)
-	after := i
-	if found {
-		after++
-	}
-	t.sorted = slices.Concat(t.sorted[:i], []T{obj.(T)}, t.sorted[after:])
-	t.override(k, obj.(T))
-}
+func (t *Table[T]) put(obj Object) { t.replace(keyOf(obj), obj.(T)) }
 
 func (t *Table[T]) remove(k key) {
-	if i, found := t.position(k); found {
+	if _, found := t.find(k); found {
 		var none T
-		t.sorted = slices.Concat(t.sorted[:i], t.sorted[i+1:])
-		t.override(k, none)
+		t.replace(k, none)
 	}
 }
 
-func (t *Table[T]) override(k key, obj T) {
-	changed := make(map[key]T, len(t.changed)+1)
-	maps.Copy(changed, t.changed)
-	changed[k] = obj
-	t.changed = changed
+// replace puts obj, which may be nil, in place of whatever has the key.
+func (t *Table[T]) replace(k key, obj T) {
+	sorted, resorted, removed := t.sorted, t.resorted, 0
+	var added []T
+	if _, found := t.find(k); found {
+		removed = 1
+	}
+	if exists(obj) {
+		added = []T{obj}
+	}
+	t.grown += len(added) - removed
+	t.resorted = sync.OnceValue(func() []T {
+		all := sorted
+		if resorted != nil {
+			all = resorted()
+		}
+		i, _ := slices.BinarySearchFunc(all, k, func(o T, k key) int { return keyOf(o).compare(k) })
+		return slices.Concat(all[:i], added, all[i+removed:])
+	})
+	t.changed = cloneMap(t.changed)
+	t.changed[k] = obj
 }
 
 func (t *Table[T]) each(yield func(Object) bool) bool {
-	for _, obj := range t.sorted {
+	for _, obj := range t.All() {
 		if !yield(obj) {
 			return false
 		}

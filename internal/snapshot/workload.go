@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -139,13 +140,18 @@ func (s *Snapshot) WorkloadOf(p *Pod) *Workload {
 
 // ReplicaSetsOf returns a Deployment's ReplicaSets.
 func (s *Snapshot) ReplicaSetsOf(d *Workload) []*Workload {
-	var owned []*Workload
-	for _, rs := range s.ReplicaSets.In(d.Namespace) {
-		if rs.Owner != nil && rs.Owner.Kind == d.Kind && rs.Owner.Name == d.Name {
-			owned = append(owned, rs)
-		}
+	if s.ReplicaSets.Edited() {
+		return slices.DeleteFunc(slices.Clone(s.ReplicaSets.In(d.Namespace)), func(rs *Workload) bool { return ownerOf(&rs.Meta) != RefOf(d) })
 	}
-	return owned
+	type key struct{ namespace string }
+	return Memo(s, key{d.Namespace}, func(built *Snapshot) map[Ref][]*Workload {
+		byOwner := map[Ref][]*Workload{}
+		for _, rs := range built.ReplicaSets.In(d.Namespace) {
+			owner := ownerOf(&rs.Meta)
+			byOwner[owner] = slices.Clip(append(byOwner[owner], rs))
+		}
+		return byOwner
+	})[RefOf(d)]
 }
 
 // Newest returns the object that creates a workload's new pods: a Deployment's newest ReplicaSet, else the workload itself.

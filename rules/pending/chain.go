@@ -109,13 +109,13 @@ func (q *inquiry) schedulerStep() rules.Step {
 		if len(v.sites) == 0 {
 			continue
 		}
-		tried += len(v.sites)
+		tried += countNodes(v.sites)
 		for _, at := range v.sites {
 			if len(at.failures) == 0 && q.s.KnowsPodsOn(at.node) {
-				fitting++
+				fitting += 1 + at.more
 			}
 		}
-		s.Pools = append(s.Pools, rules.PoolStep{Name: v.name(), Size: words.Count(len(v.sites), "node"), Summary: q.tally(v.sites)})
+		s.Pools = append(s.Pools, rules.PoolStep{Name: v.name(), Size: words.Count(countNodes(v.sites), "node"), Summary: q.tally(v.sites)})
 	}
 	switch s.Summary = fmt.Sprintf("%d of %s %s", fitting, words.Count(tried, "node"), words.Pick(cmp.Or(fitting, tried), "fits", "fit")); {
 	case tried == 0:

@@ -93,12 +93,12 @@ func (b *blocker) confiningRule() string {
 		return ""
 	}
 	for _, v := range b.views {
-		for i, d := range v.distances {
-			if d.compareTier(b.route.distance) != 0 || d.intrinsic&^placementCauses != 0 {
+		for _, at := range v.sites {
+			if d := at.distance; d.compareTier(b.route.distance) != 0 || d.intrinsic&^placementCauses != 0 {
 				continue
 			}
-			for _, failure := range v.sites[i].failures {
-				if _, intrinsic := b.identify(failure, v.sites[i]); intrinsic {
+			for _, failure := range at.failures {
+				if _, intrinsic := b.identify(failure, at); intrinsic {
 					return nameRule(failure)
 				}
 			}
@@ -113,12 +113,12 @@ func (b *blocker) hostRule() string {
 		return ""
 	}
 	rule := ""
-	for i, at := range b.route.view.sites {
+	for _, at := range b.route.view.sites {
 		if b.route.has(at) {
 			continue
 		}
 		j := slices.IndexFunc(at.failures, func(f fit.Failure) bool { return nameRule(f) != "" })
-		if j < 0 || b.route.distances[i].intrinsic != 0 {
+		if j < 0 || at.distance.intrinsic != 0 {
 			return ""
 		}
 		rule = " " + nameRule(at.failures[j]) + " rules out the pool's other nodes."

@@ -32,8 +32,14 @@ const maxChecked = 50
 // Diagnose says why each subject, a pod or a workload of s, is not running. Pods that share a workload and a cause share a report.
 // The reports are sorted by subject.
 func Diagnose(s *snapshot.Snapshot, subjects []snapshot.Object, opts Options) []rules.Report {
+	const few = 4
 	c := &cluster{s: s, base: s, opts: opts}
 	inquiries := c.inquiries(subjects)
+	c.many = len(inquiries) > few
+	return diagnose(inquiries)
+}
+
+func diagnose(inquiries []*inquiry) []rules.Report {
 	each(inquiries, func(_ int, q *inquiry) { q.run() })
 	inquiries = merge(inquiries)
 	reports := make([]rules.Report, len(inquiries))
@@ -50,6 +56,8 @@ type cluster struct {
 	laid      *snapshot.Snapshot
 	manifests []snapshot.Ref
 	opts      Options
+	// many is set if there are enough inquiries for it to pay to sample the nodes.
+	many bool
 }
 
 func each(inquiries []*inquiry, do func(int, *inquiry)) {

@@ -3,15 +3,13 @@ package pending
 import (
 	"slices"
 
-	"k8s.io/apimachinery/pkg/labels"
-
 	"example.com/why-pending/internal/finding"
 	"example.com/why-pending/internal/snapshot"
 	"example.com/why-pending/rules"
 )
 
 // repellers are the kinds whose templates show, on a cluster too large to scan, which pods might repel this one.
-// ReplicaSets, which are many times more, count too where they were read, as in the pod's own namespace.
+// ReplicaSets, which are many times more, and Jobs count too where they were read, as in the pod's own namespace.
 var repellers = []snapshot.Kind{snapshot.KindDeployment, snapshot.KindStatefulSet, snapshot.KindDaemonSet}
 
 // askForEvidence asks for what the filters lacked.
@@ -43,25 +41,8 @@ func (q *inquiry) askForEvidence() {
 
 // unreadRepellers selects the unread pods of the workloads whose templates have an anti-affinity term against the pod.
 func (q *inquiry) unreadRepellers() []snapshot.PodQuery {
-	type key struct{}
-	repelling := snapshot.Memo(q.s, key{}, func(built *snapshot.Snapshot) (found []*snapshot.Workload) {
-		for _, kind := range append(slices.Clip(repellers), snapshot.KindReplicaSet) {
-			for _, w := range built.Workloads(kind).All() {
-				if len(w.Template.Spec.Repels) > 0 && max(w.Replicas, w.Current) > 0 {
-					found = append(found, w)
-				}
-			}
-		}
-		return found
-	})
 	var queries []snapshot.PodQuery
-	for _, w := range repelling {
-		against := slices.ContainsFunc(w.Template.Spec.Repels, func(t snapshot.Term) bool {
-			return q.s.Reaches(&t, w.Namespace, q.pod.Namespace) && t.Pods.Matches(labels.Set(q.pod.Labels))
-		})
-		if !against {
-			continue
-		}
+	for _, w := range q.s.Repellers(q.pod.Namespace, q.pod.Labels) {
 		if query := (snapshot.PodQuery{Namespace: w.Namespace, Selector: snapshot.Selector(w.Selector)}); !q.s.KnowsPods(query) {
 			queries = append(queries, query)
 		}
@@ -81,33 +62,42 @@ func (q *inquiry) unreadRoom() bool {
 	if q.s.KnowsAll(snapshot.KindPod) {
 		return false
 	}
-	var deciding []string
+	decides := func(at *site) bool { return at.distance.intrinsic == 0 && !q.s.KnowsPodsOn(at.node) }
+	var views []*view
+	deciding := 0
 	for _, v := range q.views {
-		for i, at := range v.sites {
-			if v.distances[i].intrinsic == 0 && !q.s.KnowsPodsOn(at.node) {
-				deciding = append(deciding, at.node.Name)
+		if n := countNodes(slices.DeleteFunc(slices.Clone(v.sites), func(at *site) bool { return !decides(at) })); n > 0 {
+			views, deciding = append(views, v), deciding+n
+		}
+	}
+	if deciding > manyNodes {
+		q.opts.Wants.AllPods()
+		views = nil
+	}
+	for _, v := range views {
+		q.visit(v)
+		for _, at := range v.sites {
+			if decides(at) {
+				q.opts.Wants.PodsOn(at.node.Name)
 			}
 		}
 	}
-	if len(deciding) > manyNodes {
-		q.opts.Wants.AllPods()
-	} else {
-		for _, name := range deciding {
-			q.opts.Wants.PodsOn(name)
-		}
-	}
-	if len(deciding) > 0 {
+	if deciding > 0 {
 		q.doubt(finding.Unread(q.s, snapshot.KindPod, ""))
 	} else if len(q.routes) > 0 {
 		q.sampleRoom(q.routes[0].view)
 	}
-	return len(deciding) > 0
+	return deciding > 0
 }
 
 func (q *inquiry) sampleRoom(v *view) {
-	for _, at := range v.sites[:min(len(v.sites), sampleNodes)] {
-		if !q.s.KnowsPodsOn(at.node) {
-			q.opts.Wants.PodsOn(at.node.Name)
+	nodes := nodesAt(v.sites)
+	if v.sampled {
+		nodes = v.pool.Info().Nodes
+	}
+	for _, n := range nodes[:min(len(nodes), sampleNodes)] {
+		if !q.s.KnowsPodsOn(n) {
+			q.opts.Wants.PodsOn(n.Name)
 		}
 	}
 }

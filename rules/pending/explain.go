@@ -23,6 +23,9 @@ func (q *inquiry) explain(r *route) []finding.Finding {
 		}
 	}
 	slices.SortFunc(ids, func(a, b rules.ID) int { return cmp.Compare(precedence[a], precedence[b]) })
+	if len(ids) > 0 {
+		q.visitRoutes()
+	}
 	var found []finding.Finding
 	for _, id := range ids {
 		b := &blocker{inquiry: q, route: r, id: id}
@@ -96,8 +99,8 @@ func (b *blocker) sites() []*site {
 
 // remedies returns the pool's own fixes for the blocker.
 func (b *blocker) remedies() []change.Change {
-	if b.route.admission == nil {
-		return nil
+	if a := b.route.admission; a != nil && a.Remedies != nil {
+		return a.Remedies()[b.id]
 	}
-	return b.route.admission.Remedies[b.id]
+	return nil
 }

@@ -25,7 +25,10 @@ type refusal struct {
 func refusalOf(s *snapshot.Snapshot, pod *snapshot.Pod) *refusal {
 	var latest *refusal
 	for _, e := range s.PodEvents(pod) {
-		if parsed, ok := signal.ParseScheduling(e.Message); ok && (e.Reason == "FailedScheduling" || e.Reason == "") {
+		if e.Reason != "FailedScheduling" && e.Reason != "" {
+			continue
+		}
+		if parsed, ok := parseScheduling(s, e.Message); ok {
 			latest = &refusal{parsed, e.Message, e.Last}
 		}
 	}
@@ -36,7 +39,7 @@ func refusalOf(s *snapshot.Snapshot, pod *snapshot.Pod) *refusal {
 	case c == nil || c.Status != corev1.ConditionFalse || c.Reason != corev1.PodReasonUnschedulable || c.Message == "" && latest != nil:
 		return latest
 	}
-	parsed, ok := signal.ParseScheduling(c.Message)
+	parsed, ok := parseScheduling(s, c.Message)
 	if !ok {
 		parsed = signal.Scheduling{Total: -1}
 		if c.Message != "" {
@@ -48,6 +51,21 @@ func refusalOf(s *snapshot.Snapshot, pod *snapshot.Pod) *refusal {
 		r.at = latest.at
 	}
 	return r
+}
+
+// parseScheduling parses a message once, since a burst repeats it on every pod.
+func parseScheduling(s *snapshot.Snapshot, message string) (signal.Scheduling, bool) {
+	type key struct{ message string }
+	parsed := snapshot.Memo(s, key{message}, func(*snapshot.Snapshot) *signal.Scheduling {
+		if parsed, ok := signal.ParseScheduling(message); ok {
+			return &parsed
+		}
+		return nil
+	})
+	if parsed == nil {
+		return signal.Scheduling{}, false
+	}
+	return *parsed, true
 }
 
 // autoscalerEvent returns an autoscaler's latest event on a pod, or nil.

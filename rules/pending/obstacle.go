@@ -18,6 +18,9 @@ import (
 type site struct {
 	node     *snapshot.Node
 	failures []fit.Failure
+	// distance is that of a real node, and more the number of others that it is a sample of.
+	distance distance
+	more     int
 	// fresh is set for a node that a pool would add, and daemons are then its pods.
 	fresh   bool
 	daemons []*snapshot.Pod

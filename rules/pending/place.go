@@ -28,7 +28,7 @@ func (b *blocker) where() string {
 		return "node " + r.sites[0].node.Name + " of " + b.poolTitle()
 	case unnamed:
 		return "nodes " + words.List(nodeNames(r.sites), 3)
-	case len(r.sites) == len(r.view.sites):
+	case len(r.sites) == countNodes(r.view.sites):
 		return fmt.Sprintf("the %d nodes of %s", len(r.sites), b.poolTitle())
 	}
 	return fmt.Sprintf("%d nodes of %s", len(r.sites), b.poolTitle())

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -15,74 +16,17 @@ import (
 	"example.com/why-pending/rules"
 )
 
-// A view is what the scheduler makes of one pool's present nodes.
-type view struct {
-	pool pool.Pool
-	// sites are the nodes that the scheduler would try, and distances theirs.
-	sites     []*site
-	distances []distance
-	// system is set for a fixed pool that carries the cluster's own pods, beside pools that grow.
-	system bool
-}
-
-func (v *view) name() string { return v.pool.Info().Name }
-func (v *view) grows() bool  { return v.pool.Info().Autoscaler != "" }
-
 // A route is one way to a node: a pool's new node, or those of its present nodes that are closest to working.
 type route struct {
 	*view
+	// sites are only samples if sampled is set.
 	sites    []*site
+	sampled  bool
 	distance distance
 	// strangeness is how unlikely a tainted pool is to be the pod's.
 	strangeness int
 	// admission is the autoscaler's answer. It is nil for present nodes.
 	admission *pool.Admission
-}
-
-// survey tests the pod against every node. It returns a node that the pod is known to fit, or nil.
-func (q *inquiry) survey() (fits *snapshot.Node) {
-	pinned := admit.PinnedTo(q.pod)
-	grows := slices.ContainsFunc(q.fleet.Pools, func(p pool.Pool) bool { return p.Info().Autoscaler != "" })
-	q.views = nil
-	for _, p := range q.fleet.Pools {
-		v := &view{pool: p}
-		v.system = grows && !v.grows() && q.carriesSystem(p.Info())
-		nodes := q.nodesOf(p)
-		sites := make([]site, 0, len(nodes))
-		for _, n := range nodes {
-			if pinned != "" && n.Name != pinned {
-				continue
-			}
-			sites = append(sites, site{node: n, failures: q.check.Node(n)})
-			at := &sites[len(sites)-1]
-			v.sites, v.distances = append(v.sites, at), append(v.distances, q.measure(at, v))
-			if len(at.failures) == 0 && q.s.KnowsPodsOn(n) && (fits == nil || n.Name == q.pod.Nominated()) {
-				fits = n
-			}
-		}
-		q.views = append(q.views, v)
-	}
-	return fits
-}
-
-// nodesOf returns a pool's nodes as the snapshot has them now, with those that a simulation has added.
-func (q *inquiry) nodesOf(p pool.Pool) []*snapshot.Node {
-	nodes := p.Info().Nodes
-	for _, n := range q.s.Simulated() {
-		if q.fleet.NameOf(n) == p.Info().Name && (n.Pool == p.Info().ID || q.fleet.PoolOf(n) == nil) {
-			nodes = append(slices.Clip(nodes), n)
-		}
-	}
-	return nodes
-}
-
-func (q *inquiry) carriesSystem(info *pool.Info) bool {
-	if len(info.Nodes) == 0 {
-		return false
-	}
-	name := strings.ToLower(info.Name)
-	return info.Nodes[0].Labels["kubernetes.azure.com/mode"] == "system" ||
-		slices.ContainsFunc([]string{"system", "karpenter", "bootstrap", "addons"}, func(word string) bool { return strings.Contains(name, word) })
 }
 
 // findRoutes ranks the ways to a node, after survey.
@@ -102,8 +46,9 @@ func (q *inquiry) findRoutes() {
 			q.addRoute(present)
 		}
 	}
+	hosts := sync.OnceValue(q.poolsOfSiblings)
 	for _, r := range q.routes {
-		r.strangeness = q.strangeness(r)
+		r.strangeness = strangeness(r, hosts)
 	}
 	slices.SortStableFunc(q.routes, func(a, b *route) int {
 		return cmp.Or(a.distance.compare(b.distance), compareBools(!a.targeted(), !b.targeted()), cmp.Compare(q.size(b), q.size(a)),
@@ -142,20 +87,30 @@ func (q *inquiry) size(r *route) (share float64) {
 }
 
 // strangeness breaks a tie between tainted pools: one that runs the pod's siblings was tainted since, and one of GPUs was never meant for it.
-func (q *inquiry) strangeness(r *route) int {
+func strangeness(r *route, hosts func() map[string]bool) int {
 	t, at := first(r.sites, func(t fit.Tainted) bool { return taintCause(t.Taint.Key) == rules.UntoleratedTaint })
 	switch {
 	case at == nil:
 		return 0
-	case q.workload != nil && slices.ContainsFunc(q.s.PodsOf(q.workload), func(p *snapshot.Pod) bool {
-		n := q.s.Node(p.NodeName)
-		return n != nil && q.fleet.NameOf(n) == r.name()
-	}):
+	case hosts()[r.name()]:
 		return -1
 	case accelerated(at.node) || strings.Contains(strings.ToLower(t.Taint.ToString()), "gpu"):
 		return 1
 	}
 	return 0
+}
+
+// poolsOfSiblings returns the names of the pools that run pods of the workload.
+func (q *inquiry) poolsOfSiblings() map[string]bool {
+	pools := map[string]bool{}
+	if q.workload != nil {
+		for _, p := range q.s.PodsOf(q.workload) {
+			if n := q.s.Node(p.NodeName); n != nil {
+				pools[q.fleet.NameOf(n)] = true
+			}
+		}
+	}
+	return pools
 }
 
 // inUse breaks a tie between NodePools that would all have to change, in favour of the one with the most nodes.
@@ -196,20 +151,6 @@ func (q *inquiry) preferMeantNodePool() {
 // handLabelled reports whether only some of a pool's nodes meet the selector, as when someone has labelled one by hand.
 func (r *route) handLabelled() bool {
 	return r.distance.unmet == 0 && r.distance.intrinsic == 0
-}
-
-// closest returns the route through the present nodes that are closest to working, or nil if there is no node.
-func (v *view) closest() *route {
-	if len(v.sites) == 0 {
-		return nil
-	}
-	r := &route{view: v, distance: slices.MinFunc(v.distances, distance.compare)}
-	for i, at := range v.sites {
-		if v.distances[i].compare(r.distance) == 0 {
-			r.sites = append(r.sites, at)
-		}
-	}
-	return r
 }
 
 func (q *inquiry) freshRoute(v *view) *route {
@@ -267,7 +208,7 @@ func (q *inquiry) heldByState(present, fresh *route) bool {
 	if _, leaving := first(present.sites, func(f fit.Tainted) bool { return removalTaint(f.Taint.Key) }); leaving != nil {
 		return false
 	}
-	return !slices.ContainsFunc(present.distances, func(d distance) bool { return d.intrinsic == 0 && d.other&stateCauses == 0 })
+	return !slices.ContainsFunc(present.view.sites, func(at *site) bool { return at.distance.intrinsic == 0 && at.distance.other&stateCauses == 0 })
 }
 
 // passOverBystanders moves an ordinary route to the front if the best one is kept for other work and meets the selector only in passing.
@@ -298,8 +239,8 @@ func (q *inquiry) peers(of *route) []*site {
 			}
 			continue
 		}
-		for i, at := range r.view.sites {
-			if like(r.distances[i]) && (of.admission == nil || of.distance.intrinsic != 0) {
+		for _, at := range r.view.sites {
+			if like(at.distance) && (of.admission == nil || of.distance.intrinsic != 0) {
 				sites = append(sites, at)
 			}
 		}

@@ -100,6 +100,9 @@ func (b *blocker) spreadUneven(f *finding.Finding, sp *fit.Spread) {
 // nodesIn returns the real nodes of some domains.
 func (b *blocker) nodesIn(key string, domains []string) (sites []*site) {
 	for _, v := range b.views {
+		if key == corev1.LabelHostname {
+			b.visit(v)
+		}
 		for _, at := range v.sites {
 			if slices.Contains(domains, at.node.Labels[key]) {
 				sites = append(sites, at)

@@ -28,11 +28,12 @@ type count struct {
 func (q *inquiry) tally(sites []*site) string {
 	var counts []count
 	var fitting, unread int
+	nodes := countNodes(sites)
 	for _, at := range sites {
 		if len(at.failures) == 0 && q.s.KnowsPodsOn(at.node) {
-			fitting++
+			fitting += 1 + at.more
 		} else if len(at.failures) == 0 {
-			unread++
+			unread += 1 + at.more
 		}
 		var seen uint64
 		for _, failure := range at.failures {
@@ -43,22 +44,22 @@ func (q *inquiry) tally(sites []*site) string {
 			}
 			if counts[i].free = max(counts[i].free, c.free); seen&(1<<i) == 0 {
 				seen |= 1 << i
-				counts[i].nodes++
+				counts[i].nodes += 1 + at.more
 			}
 		}
 	}
 	slices.SortStableFunc(counts, func(a, b count) int {
 		return cmp.Or(compareBools(a.id != q.findings[0].ID, b.id != q.findings[0].ID), cmp.Compare(a.class, b.class), cmp.Compare(precedence[a.id], precedence[b.id]))
 	})
-	counts = telling(counts, len(sites), q.findings[0].ID)
+	counts = telling(counts, nodes, q.findings[0].ID)
 	var parts []string
 	if fitting > 0 {
 		parts = append(parts, fmt.Sprintf("%d %s", fitting, words.Pick(fitting, "fits", "fit")))
 	}
 	for _, c := range counts {
-		parts = append(parts, c.spell(len(sites)))
-		if c.id == rules.NodeSelectorMismatch && c.nodes == len(sites) && q.findings[0].ID != c.id {
-			return c.spell(len(sites)) // nothing else about nodes that it does not select is of interest
+		parts = append(parts, c.spell(nodes))
+		if c.id == rules.NodeSelectorMismatch && c.nodes == nodes && q.findings[0].ID != c.id {
+			return c.spell(nodes) // nothing else about nodes that it does not select is of interest
 		}
 	}
 	if unread > 0 {

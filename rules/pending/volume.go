@@ -94,14 +94,14 @@ func placeOf(demands []fit.Unmet) (place, zone string) {
 // whatIsThere says, as a clause, why the nodes that meet a volume's demands are no use.
 func (b *blocker) whatIsThere(demands []fit.Unmet) string {
 	for _, v := range b.views {
-		for i, at := range v.sites {
+		for _, at := range v.sites {
 			switch {
 			case !meetsAll(at.node, demands):
-			case v.distances[i].unmet > 0:
+			case at.distance.unmet > 0:
 				return "and its selector rules out the nodes there"
-			case v.distances[i].purpose > ordinary && b.pinned():
+			case at.distance.purpose > ordinary && b.pinned():
 				return "which has a taint that it does not tolerate"
-			case v.distances[i].purpose > ordinary:
+			case at.distance.purpose > ordinary:
 				return "where the only nodes are kept for other work"
 			default:
 				return "where no node takes it and no pool adds one"
@@ -120,8 +120,8 @@ func (b *blocker) whatIsThere(demands []fit.Unmet) string {
 // reach returns the change that opens to the pod a node where its volume is, if only its selector keeps it away.
 func (b *blocker) reach(demands []fit.Unmet) []change.Change {
 	for _, v := range b.views {
-		for i, at := range v.sites {
-			if d := v.distances[i]; d.intrinsic == setOf(rules.NodeSelectorMismatch) && meetsAll(at.node, demands) {
+		for _, at := range v.sites {
+			if d := at.distance; d.intrinsic == setOf(rules.NodeSelectorMismatch) && meetsAll(at.node, demands) {
 				m, _ := first[fit.Mismatch]([]*site{at}, nil)
 				return []change.Change{b.dropDemands(m.Unmet)}
 			}

@@ -10,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"example.com/why-pending/internal/cloudpool"
 	"example.com/why-pending/internal/snapshot"
@@ -169,24 +168,18 @@ func (p *plan) peers() {
 	if !p.sized() || p.s.KnowsAll(snapshot.KindPod) {
 		return
 	}
-	before := len(p.scopes)
-	for w := range workloads(p.s) {
-		if len(w.Template.Spec.Repels) > 0 && w.Current > 0 && slices.ContainsFunc(p.shapes, func(s shape) bool { return p.repels(w, s) }) {
-			p.podsOf(w)
+	repellers := map[*snapshot.Workload]bool{}
+	for _, s := range p.shapes {
+		for _, w := range p.s.Repellers(s.namespace, s.labels) {
+			if !repellers[w] && w.Current > 0 {
+				repellers[w] = true
+				p.podsOf(w)
+			}
 		}
 	}
-	if len(p.scopes)-before > fewLists {
+	if len(repellers) > fewLists {
 		p.add(all(snapshot.KindPod))
 	}
-}
-
-func (p *plan) repels(w *snapshot.Workload, other shape) bool {
-	for i := range w.Template.Spec.Repels {
-		if t := &w.Template.Spec.Repels[i]; p.s.Reaches(t, w.Namespace, other.namespace) && t.Pods.Matches(labels.Set(other.labels)) {
-			return true
-		}
-	}
-	return false
 }
 
 func (p *plan) pending() {

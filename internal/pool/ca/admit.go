@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -98,7 +99,7 @@ func (g *Group) Admit(s *snapshot.Snapshot, r pool.Request) pool.Admission {
 		}
 	}
 	if !r.Quick {
-		t.remedies()
+		t.out.Remedies = sync.OnceValue(t.remedies)
 	}
 	t.doubts()
 	return t.out

@@ -40,8 +40,7 @@ type batch struct {
 
 // servedElsewhere reports whether the autoscaler's last word on a pod is a recent scale-up of another group.
 func (g *Group) servedElsewhere(p *snapshot.Pod) bool {
-	own := slices.DeleteFunc(slices.Clone(g.a.history.byPod[p.Name]), func(r *record) bool { return !r.AboutPod(p.Namespace, p.Name) })
-	last := newest(own, signal.ScaleUpTriggered, signal.ScaleUpNotTriggered)
+	last := newest(g.a.history.own(p), signal.ScaleUpTriggered, signal.ScaleUpNotTriggered)
 	if last == nil || last.Kind != signal.ScaleUpTriggered || g.a.s.Age(last.last) > g.Settings.ProvisionTime.Value {
 		return false
 	}

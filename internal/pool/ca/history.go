@@ -170,14 +170,20 @@ func (h *history) add(r *record) {
 	}
 }
 
-// about returns what was said of a pod, and not of an earlier one of its name.
-func (h *history) about(p *snapshot.Pod) []*record {
+// own returns what was said of a pod, and not of an earlier one of its name.
+func (h *history) own(p *snapshot.Pod) []*record {
 	var records []*record
 	for _, r := range h.byPod[p.Name] {
 		if r.AboutPod(p.Namespace, p.Name) && (r.last.IsZero() || !r.last.Before(p.Created)) {
 			records = append(records, r)
 		}
 	}
+	return records
+}
+
+// about returns a pod's own records, and those of the siblings that stand for it.
+func (h *history) about(p *snapshot.Pod) []*record {
+	records := h.own(p)
 	if p.Owner != nil {
 		for _, r := range h.byOwner[string(p.Owner.Kind)+"/"+p.Owner.Name] {
 			if strings.HasPrefix(r.Pod, p.Namespace+"/") && !r.AboutPod(p.Namespace, p.Name) {

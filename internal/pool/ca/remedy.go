@@ -21,14 +21,14 @@ import (
 const newPoolTradeoff = "You pay for its nodes. The region and the account's quota must allow the type."
 
 // remedies offers, for each failure that another pool would not have, to add that pool.
-func (t *trial) remedies() {
+func (t *trial) remedies() map[rules.ID][]change.Change {
 	if t.best == nil || len(t.out.Failures) == 0 {
-		return
+		return nil
 	}
-	t.out.Remedies = map[rules.ID][]change.Change{}
+	remedies := map[rules.ID][]change.Change{}
 	offer := func(id rules.ID, changes []change.Change) {
 		if len(changes) > 0 {
-			t.out.Remedies[id] = changes
+			remedies[id] = changes
 		}
 	}
 	for _, f := range t.out.Failures {
@@ -51,6 +51,7 @@ func (t *trial) remedies() {
 			offer(rules.ZoneAntiAffinity, t.pinned(t.otherZones()))
 		}
 	}
+	return remedies
 }
 
 // need returns what a node must hold: the pod and the DaemonSets.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -114,7 +115,7 @@ func (a *answer) judgeSupply() {
 func (a *answer) describe() {
 	p := a.p
 	a.Zones = slices.DeleteFunc(p.market(&p.stock().reach, p.labels).zones, func(zone string) bool { return zone == "" })
-	a.Targeted, a.Detail, a.Remedies, a.Notes = a.targeted(), a.funnel(), a.remedies(), a.notes()
+	a.Targeted, a.Detail, a.Remedies, a.Notes = a.targeted(), a.funnel(), sync.OnceValue(a.remedies), a.notes()
 	if a.t.flaws() > 0 {
 		return
 	}

@@ -181,7 +181,7 @@ func outline(a pool.Admission) string {
 }
 
 func firstChange(a pool.Admission) change.Change {
-	for _, changes := range a.Remedies {
+	for _, changes := range a.Remedies() {
 		return changes[0]
 	}
 	if len(a.Blockers) == 0 {

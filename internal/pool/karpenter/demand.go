@@ -39,20 +39,25 @@ type demand struct {
 	past past
 }
 
-// demandOf remembers its last result, since each pool is asked about the same pod in turn.
+// demandOf remembers its last results, one for each goroutine as a rule, since each pool is asked about the same pod in turn.
 func (c *Controller) demandOf(s *snapshot.Snapshot, r pool.Request) *demand {
-	if d := c.lastDemand.Load(); d != nil && d.check == r.Check && d.pod == r.Pod && d.s == s {
-		return d
+	d, _ := c.lastDemands.Get().(*demand)
+	if d == nil || d.check != r.Check || d.pod != r.Pod || d.s != s {
+		d = c.newDemand(s, r)
 	}
+	c.lastDemands.Put(d)
+	return d
+}
+
+func (c *Controller) newDemand(s *snapshot.Snapshot, r pool.Request) *demand {
 	spec := r.Pod.Spec
 	d := &demand{s: s, pod: r.Pod, check: r.Check, need: needOf(r.Pod.Requests), terms: termsOf(spec), keys: topologyKeys(spec)}
 	d.attempts = attemptsOf(d.terms, c.preferences(spec))
 	d.ignored = c.dismiss(r.Pod, d.terms)
-	d.tied = isTied(s, r.Pod)
+	d.tied = r.Check.Shunned() || isTied(spec)
 	d.spreads = c.spreadsOf(d)
 	d.real = !changed(s) && s.Pod(r.Pod.Namespace, r.Pod.Name) == r.Pod
 	d.past = c.pastOf(r.Pod, d.real)
-	c.lastDemand.Store(d)
 	return d
 }
 
@@ -181,11 +186,7 @@ func topologyKeys(spec *snapshot.Spec) []string {
 	return slices.DeleteFunc(distinct(keys), func(key string) bool { return key == corev1.LabelHostname })
 }
 
-func isTied(s *snapshot.Snapshot, pod *snapshot.Pod) bool {
-	spec := pod.Spec
-	for range s.Repelling(pod) {
-		return true
-	}
+func isTied(spec *snapshot.Spec) bool {
 	claims := func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil || v.Ephemeral != nil }
 	return len(spec.TopologySpreadConstraints)+len(spec.Attracts)+len(spec.Repels)+len(spec.ResourceClaims) > 0 ||
 		hasHostPort(spec) || slices.ContainsFunc(spec.Volumes, claims)

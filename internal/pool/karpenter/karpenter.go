@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -48,11 +47,11 @@ type Controller struct {
 	zones  []string
 
 	// What follows is costly, and is worked out when first needed.
-	daemons    func() []daemon
-	history    func() *history
-	down       func() *finding.Finding
-	racks      sync.Map // flavor and configuration to *rack
-	lastDemand atomic.Pointer[demand]
+	daemons     func() []daemon
+	history     func() *history
+	down        func() *finding.Finding
+	racks       sync.Map // flavor and configuration to *rack
+	lastDemands sync.Pool
 }
 
 // Discover returns the cluster's Karpenter, or nil if there is no sign of one.

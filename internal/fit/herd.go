@@ -1,0 +1,212 @@
+package fit
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+	"strconv"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"example.com/why-pending/internal/snapshot"
+)
+
+// A Herd is nodes of a built snapshot, laid out so that each of many pods need be tested on only a few. It is safe for concurrent use.
+type Herd struct {
+	s     *snapshot.Snapshot
+	nodes []*snapshot.Node
+	// place is the index of each node, and kind what sets it apart whatever the pod.
+	place map[string]int
+	kind  []string
+	// breeds has a func() []int32 for each list of label keys, and free a func() []int64 for each resource.
+	breeds, free sync.Map
+}
+
+// NewHerd lays out nodes. Two for which mark gives different texts never stand for each other.
+func NewHerd(s *snapshot.Snapshot, nodes []*snapshot.Node, mark func(*snapshot.Node) string) *Herd {
+	h := &Herd{s: s, nodes: nodes, place: make(map[string]int, len(nodes)), kind: make([]string, len(nodes))}
+	kinds := map[string]string{}
+	for i, n := range nodes {
+		_, named := n.Labels[corev1.LabelHostname]
+		kind := fmt.Sprintln(strconv.Quote(mark(n)), n.Allocatable, n.Spec.Unschedulable, named, s.KnowsPodsOn(n))
+		for _, taint := range n.Spec.Taints {
+			kind += strconv.Quote(taint.ToString())
+		}
+		kinds[kind] = cmp.Or(kinds[kind], kind)
+		h.place[n.Name], h.kind[i] = i, kinds[kind]
+	}
+	return h
+}
+
+// A Sample is a node that stands for some number of nodes, itself included.
+type Sample struct {
+	Node *snapshot.Node
+	For  int
+}
+
+// Sample returns nodes that stand for all of the herd, in its order. On each of those that a sample stands for, the pod has
+// the sample's failures but for the hostname and the room left. The first of them is among the samples, and so is that with the most
+// of each resource that they are short of. It reports false for a pod whose volumes, devices, ports or selector may tell any two apart.
+func (c *Check) Sample(h *Herd) ([]Sample, bool) {
+	const mostResources = 8
+	keys, ok := c.labelsRead()
+	requests := c.shape.requests
+	if !ok || c.s.Forked() || c.storage != nil || c.devices != nil || len(c.shape.ports) > 0 || len(requests) > mostResources {
+		return nil, false
+	}
+	free := make([][]int64, len(requests))
+	for r := range requests {
+		free[r] = h.freeOf(requests[r].name)
+	}
+	singled := make([]bool, len(h.nodes))
+	c.eachSingledOut(func(name string) {
+		if i, ok := h.place[name]; ok {
+			singled[i] = true
+		}
+	})
+	// A flock is the nodes of one breed that are short of the same resources.
+	type flock struct {
+		short       uint8
+		first, size int
+		roomiest    [mostResources]int
+	}
+	var flocks []flock
+	var byBreed [][]int
+	stands := map[int]int{}
+	for i, breed := range h.breedsBy(keys) {
+		if int(breed) == len(byBreed) {
+			byBreed = append(byBreed, nil)
+		}
+		if singled[i] {
+			stands[i] = 1
+			continue
+		}
+		var short uint8
+		for r := range requests {
+			if requests[r].amount > free[r][i] {
+				short |= 1 << r
+			}
+		}
+		at := slices.IndexFunc(byBreed[breed], func(f int) bool { return flocks[f].short == short })
+		if at < 0 {
+			at, byBreed[breed] = len(byBreed[breed]), append(byBreed[breed], len(flocks))
+			flocks = append(flocks, flock{short: short, first: i, roomiest: [...]int{i, i, i, i, i, i, i, i}})
+		}
+		f := &flocks[byBreed[breed][at]]
+		f.size++
+		for r := range requests {
+			if short&(1<<r) != 0 && free[r][i] > free[r][f.roomiest[r]] {
+				f.roomiest[r] = i
+			}
+		}
+	}
+	for _, f := range flocks {
+		stands[f.first] = f.size
+		for _, i := range f.roomiest {
+			if stands[i] == 0 {
+				stands[i], stands[f.first] = 1, stands[f.first]-1
+			}
+		}
+	}
+	samples := make([]Sample, 0, len(stands))
+	for _, i := range slices.Sorted(maps.Keys(stands)) {
+		samples = append(samples, Sample{h.nodes[i], stands[i]})
+	}
+	return samples, true
+}
+
+// labelsRead returns the keys of the node labels that the filters read for the pod, other than the hostname as a topology key.
+// It reports false if the pod selects nodes by name.
+func (c *Check) labelsRead() (keys []string, ok bool) {
+	keys = slices.DeleteFunc(c.TopologyKeys(), func(key string) bool { return key == corev1.LabelHostname })
+	keys = slices.AppendSeq(keys, maps.Keys(c.pod.Spec.NodeSelector))
+	if required := requiredAffinity(c.pod.Spec); required != nil {
+		for _, term := range required.NodeSelectorTerms {
+			if len(term.MatchFields) > 0 {
+				return nil, false
+			}
+			for _, r := range term.MatchExpressions {
+				keys = append(keys, r.Key)
+			}
+		}
+	}
+	slices.Sort(keys)
+	return slices.Compact(keys), !slices.Contains(keys, corev1.LabelHostname)
+}
+
+// eachSingledOut visits the nodes where some one pod bears on this one: itself, a nominee, or one that a rule by hostname counts.
+func (c *Check) eachSingledOut(visit func(node string)) {
+	if c.own != nil {
+		visit(c.own.NodeName)
+	}
+	for node := range c.nominees.built {
+		visit(node)
+	}
+	inDomains := func(key string, domains iter.Seq[string]) {
+		if key != corev1.LabelHostname {
+			return
+		}
+		byHostname := nodesByLabel(c.s, key)
+		for domain := range domains {
+			for _, n := range byHostname[domain] {
+				visit(n.Name)
+			}
+		}
+	}
+	for _, sp := range c.spreads {
+		inDomains(sp.Constraint.TopologyKey, maps.Keys(sp.pods.counts))
+	}
+	for i, peers := range c.peers.attracts {
+		inDomains(c.pod.Spec.Attracts[i].TopologyKey, maps.Keys(peers.counts))
+	}
+	for _, r := range c.peers.repels {
+		inDomains(r.term.TopologyKey, maps.Keys(r.pods.counts))
+	}
+	for _, sh := range c.peers.shunned {
+		for _, posts := range sh.posts {
+			inDomains(sh.key, maps.Keys(posts))
+		}
+	}
+}
+
+// breedsBy numbers the nodes, from 0 up in the order of first appearance, so that those of one kind and with the same such labels share a number.
+func (h *Herd) breedsBy(keys []string) []int32 {
+	return lazily(&h.breeds, fmt.Sprintf("%q", keys), func() []int32 {
+		breeds, numbers := make([]int32, len(h.nodes)), map[string]int32{}
+		for i, n := range h.nodes {
+			id := h.kind[i]
+			for _, key := range keys {
+				if id += " "; metav1.HasLabel(n.ObjectMeta, key) {
+					id += strconv.Quote(n.Labels[key])
+				}
+			}
+			if _, known := numbers[id]; !known {
+				numbers[id] = int32(len(numbers))
+			}
+			breeds[i] = numbers[id]
+		}
+		return breeds
+	})
+}
+
+func (h *Herd) freeOf(name corev1.ResourceName) []int64 {
+	return lazily(&h.free, name, func() []int64 {
+		free := make([]int64, len(h.nodes))
+		for i, n := range h.nodes {
+			free[i] = n.Allocatable[name] - h.s.Used(n.Name)[name]
+		}
+		return free
+	})
+}
+
+func lazily[T any](cache *sync.Map, key any, compute func() T) T {
+	value, ok := cache.Load(key)
+	if !ok {
+		value, _ = cache.LoadOrStore(key, sync.OnceValue(compute))
+	}
+	return value.(func() T)()
+}
