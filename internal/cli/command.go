@@ -83,7 +83,6 @@ func newCommand(f *flags, verdict *rules.Verdict) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			readsEveryPod.Store(f.thorough || len(f.files) > 0 || len(args) == 0 && (f.allNamespaces || f.about == explain.Nodes))
 			*verdict, err = o.Run(cmd.Context())
 			return err
 		},

@@ -8,14 +8,14 @@ import (
 	"sync/atomic"
 )
 
-// readsEveryPod tells the collector, which the whole process shares, that the heap will be large if the cluster is.
-var readsEveryPod atomic.Bool
+// readsLittle tells the collector, which the whole process shares, that the heap will stay small however large the cluster is.
+var readsLittle atomic.Bool
 
 // noteArrivals tells a question that turns out to need every pod by how many have come.
 func noteArrivals(resource string, objects int) {
 	const manyPods = 10_000
 	if resource == "pods" && objects > manyPods {
-		readsEveryPod.Store(true)
+		readsLittle.Store(false)
 	}
 }
 
@@ -23,7 +23,7 @@ func noteArrivals(resource string, objects int) {
 // It puts off the first collection, since most runs would spend a fifth of their time on those at 4, 8 and 16 MB.
 // After that, it keeps a large heap from doubling between collections.
 func paceCollection() {
-	const first = 48 << 20
+	const first = 64 << 20
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}
@@ -40,12 +40,12 @@ func paceCollection() {
 	runtime.AddCleanup(new([64]byte), adjust, struct{}{})
 }
 
-// growth returns by what percentage a live heap may grow until the next collection. A question about one object keeps less
-// than small even on 5,000 nodes, and is cheap to collect. One about every pod is not, so it takes all the room up to a ceiling.
+// growth returns by what percentage a live heap may grow until the next collection: it takes the room up to a ceiling, and little beyond.
 func growth(live uint64) int {
-	const small, ceiling, tight, least, most = 72 << 20, 250 << 20, 25, 20, 200
-	if live < small && !readsEveryPod.Load() {
-		return tight
+	const least, most = 20, 200
+	ceiling := uint64(260 << 20)
+	if readsLittle.Load() {
+		ceiling = 72 << 20
 	}
 	return min(max(least, int(100*ceiling/max(live, 1))-100), most)
 }

@@ -35,6 +35,7 @@ func (o *options) Run(ctx context.Context) (rules.Verdict, error) {
 func (o *options) answer(ctx context.Context) (*explain.Answer, error) {
 	progress := startProgress(o.ErrOut, o.config != nil)
 	defer progress.stop()
+	readsLittle.Store(o.config != nil && len(o.question.Names) > 0 && !o.evidence.Thorough)
 	o.evidence.Progress = func(resource string, objects int) {
 		noteArrivals(resource, objects)
 		progress.update(resource, objects)

@@ -15,9 +15,9 @@ import (
 type Destinations struct {
 	s      *snapshot.Snapshot
 	ignore func(*snapshot.Pod) bool
-	all    []destination
+	all    []*destination
 	// Pods differ in little that picks out nodes, so the specs of a cluster share a few lists of candidates.
-	bySpec, byDemands sync.Map // of func() []destination
+	bySpec, byDemands sync.Map // of func() []*destination
 }
 
 // A destination is a node and its free room, laid out so that scanning thousands costs next to nothing.
@@ -51,7 +51,7 @@ func NewDestinations(s *snapshot.Snapshot, ignore func(*snapshot.Pod) bool) *Des
 		if n.DeletionTimestamp != nil {
 			continue
 		}
-		to := destination{node: n, free: roomOf(n.Allocatable).less(roomOf(s.Used(n.Name))), read: s.KnowsPodsOn(n)}
+		to := &destination{node: n, free: roomOf(n.Allocatable).less(roomOf(s.Used(n.Name))), read: s.KnowsPodsOn(n)}
 		for _, p := range d.ignoredOn(s, n) {
 			to.free, to.ignored = to.free.plus(roomOf(p.Requests)), true
 		}
@@ -74,7 +74,7 @@ func (d *Destinations) ignoredOn(s *snapshot.Snapshot, node *snapshot.Node) []*s
 }
 
 // candidates returns the destinations whose labels and taints admit the spec, whatever runs on them.
-func (d *Destinations) candidates(spec *snapshot.Spec) []destination {
+func (d *Destinations) candidates(spec *snapshot.Spec) []*destination {
 	list, ok := d.bySpec.Load(spec)
 	if !ok {
 		demands := corev1.PodSpec{NodeSelector: spec.NodeSelector, Tolerations: spec.Tolerations}
@@ -82,27 +82,19 @@ func (d *Destinations) candidates(spec *snapshot.Spec) []destination {
 			demands.Affinity = &corev1.Affinity{NodeAffinity: a.NodeAffinity}
 		}
 		key, _ := json.Marshal(demands) // It cannot fail on API types.
-		list, _ = d.byDemands.LoadOrStore(string(key), sync.OnceValue(func() []destination { return d.admitting(&demands) }))
+		list, _ = d.byDemands.LoadOrStore(string(key), sync.OnceValue(func() []*destination { return d.admitting(&demands) }))
 		d.bySpec.Store(spec, list)
 	}
-	return list.(func() []destination)()
+	return list.(func() []*destination)()
 }
 
-func (d *Destinations) admitting(demands *corev1.PodSpec) []destination {
+func (d *Destinations) admitting(demands *corev1.PodSpec) []*destination {
 	check := fit.Prepare(d.s, snapshot.NewPod(&corev1.Pod{Spec: *demands}))
-	var admitting []destination
+	var admitting []*destination
 	for _, to := range d.all {
-		if check.Fits(to.node) || firstStatic(check.Node(to.node)) == nil {
+		if check.Admits(to.node) {
 			admitting = append(admitting, to)
 		}
 	}
 	return admitting
-}
-
-// firstStatic returns the first failure that a node's labels and taints decide, or nil.
-func firstStatic(failures []fit.Failure) fit.Failure {
-	if len(failures) > 0 && failures[0].Filter() <= fit.NodeAffinity {
-		return failures[0]
-	}
-	return nil
 }

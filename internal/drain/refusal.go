@@ -51,8 +51,8 @@ func (o *Outcome) Why(p *snapshot.Pod) Refusal {
 	return why
 }
 
-func (o *Outcome) countOthers(list []destination) int {
-	_, found := slices.BinarySearchFunc(list, o.r.Node.Name, func(to destination, name string) int { return cmp.Compare(to.node.Name, name) })
+func (o *Outcome) countOthers(list []*destination) int {
+	_, found := slices.BinarySearchFunc(list, o.r.Node.Name, func(to *destination, name string) int { return cmp.Compare(to.node.Name, name) })
 	if found {
 		return len(list) - 1
 	}
@@ -78,8 +78,8 @@ func (r RefusingNode) distance() int {
 }
 
 // roomiest returns the n destinations with the most free CPU, the roomiest first, in one pass.
-func roomiest(list []destination, n int) []destination {
-	top := make([]destination, 0, n+1)
+func roomiest(list []*destination, n int) []*destination {
+	top := make([]*destination, 0, n+1)
 	for _, to := range list {
 		if len(top) == n && to.free.cpu <= top[n-1].free.cpu {
 			continue

@@ -131,7 +131,10 @@ func (o *Outcome) place(p *snapshot.Pod) bool {
 			check = o.prepare(pod)
 		}
 		if check.Fits(to.node) {
-			fit.Assume(o.After, Unbound(p), to.node)
+			if o.r.Stricter[p] != nil {
+				pod = Unbound(p)
+			}
+			fit.Assume(o.After, pod, to.node)
 			if _, used := o.taken[to.node]; !used {
 				o.To = append(o.To, to.node)
 			}

@@ -39,10 +39,11 @@ type heldClaim struct {
 func (d *devices) stands(name corev1.ResourceName) bool { return d != nil && d.extended[name] != nil }
 
 func (c *Check) prepareDevices() {
-	d := &devices{extended: c.extendedClaims()}
-	if len(c.pod.Spec.ResourceClaims) == 0 && len(d.extended) == 0 {
+	extended := c.extendedClaims()
+	if len(c.pod.Spec.ResourceClaims) == 0 && len(extended) == 0 {
 		return
 	}
+	d := &devices{extended: extended}
 	c.devices = d
 	for i := range c.pod.Spec.ResourceClaims {
 		claim := c.findResourceClaim(&c.pod.Spec.ResourceClaims[i])

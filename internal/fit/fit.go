@@ -24,7 +24,6 @@ type Check struct {
 	// own is the pod as the snapshot has it, if it holds a node there.
 	own      *snapshot.Pod
 	nominees nominees
-	moved    []move
 	spreads  []*spread
 	peers    peers
 	storage  *storage
@@ -68,6 +67,12 @@ func (c *Check) Fits(node *snapshot.Node) bool {
 	return len(c.Refusals) == 0 && c.run(&t)
 }
 
+// Admits reports whether the node's taints and labels admit the pod, whatever runs there.
+func (c *Check) Admits(node *snapshot.Node) bool {
+	t := trial{node: node, quick: true}
+	return c.checkTaints(&t) && c.checkLabels(&t)
+}
+
 // Fresh is Node for a new node that is not in the snapshot and holds only the given pods. Its hostname is a new domain,
 // and so is any other label value that no node has yet.
 //
@@ -82,6 +87,9 @@ func (c *Check) Fresh(node *snapshot.Node, pods []*snapshot.Pod) []Failure {
 // Assume binds a pod to a node of a fork as the scheduler would: its unbound claims get volumes there,
 // and its resource claims devices. It returns the bound pod.
 func Assume(fork *snapshot.Snapshot, pod *snapshot.Pod, node *snapshot.Node) *snapshot.Pod {
+	if len(pod.Spec.Volumes)+len(pod.Spec.ResourceClaims) == 0 && fork.DeviceClasses.Len() == 0 {
+		return fork.Bind(pod, node.Name)
+	}
 	c := newCheck(fork, pod)
 	c.prepareStorage()
 	c.prepareDevices()
@@ -151,10 +159,11 @@ func (c *Check) stays(p *snapshot.Pod) bool {
 	return p != c.own && c.s.Pod(p.Namespace, p.Name) == p && c.s.Node(p.NodeName) == c.s.Built().Node(p.NodeName)
 }
 
-// eachMoved visits the bound pods for which no such index serves: those that a fork has put, and those on the nodes that it has put.
-func (c *Check) eachMoved(visit func(*snapshot.Pod, *snapshot.Node)) {
+// eachMoved visits, of the bound pods that match, those for which no such index serves: those that a fork has put,
+// and those on the nodes that it has put.
+func (c *Check) eachMoved(match func(*snapshot.Pod) bool, visit func(*snapshot.Pod, *snapshot.Node)) {
 	for _, p := range c.s.PodsPut() {
-		if p != c.own && holdsNode(p) {
+		if p != c.own && holdsNode(p) && match(p) {
 			visit(p, c.s.Node(p.NodeName))
 		}
 	}
@@ -163,7 +172,7 @@ func (c *Check) eachMoved(visit func(*snapshot.Pod, *snapshot.Node)) {
 			continue
 		}
 		for _, p := range c.s.Built().PodsOn(node.Name) {
-			if p != c.own && c.s.Pod(p.Namespace, p.Name) == p {
+			if p != c.own && match(p) && c.s.Pod(p.Namespace, p.Name) == p {
 				visit(p, node)
 			}
 		}

@@ -3,7 +3,6 @@ package fit
 import (
 	"cmp"
 	"fmt"
-	"iter"
 	"maps"
 	"slices"
 	"strconv"
@@ -146,29 +145,29 @@ func (c *Check) eachSingledOut(visit func(node string)) {
 	for node := range c.nominees.built {
 		visit(node)
 	}
-	inDomains := func(key string, domains iter.Seq[string]) {
+	inDomains := func(key string, domains []string) {
 		if key != corev1.LabelHostname {
 			return
 		}
 		byHostname := nodesByLabel(c.s, key)
-		for domain := range domains {
+		for _, domain := range domains {
 			for _, n := range byHostname[domain] {
 				visit(n.Name)
 			}
 		}
 	}
 	for _, sp := range c.spreads {
-		inDomains(sp.Constraint.TopologyKey, maps.Keys(sp.pods.counts))
+		inDomains(sp.Constraint.TopologyKey, sp.pods.domains)
 	}
 	for i, peers := range c.peers.attracts {
-		inDomains(c.pod.Spec.Attracts[i].TopologyKey, maps.Keys(peers.counts))
+		inDomains(c.pod.Spec.Attracts[i].TopologyKey, peers.domains)
 	}
 	for _, r := range c.peers.repels {
-		inDomains(r.term.TopologyKey, maps.Keys(r.pods.counts))
+		inDomains(r.term.TopologyKey, r.pods.domains)
 	}
 	for _, sh := range c.peers.shunned {
 		for _, posts := range sh.posts {
-			inDomains(sh.key, maps.Keys(posts))
+			inDomains(sh.key, posts.domains)
 		}
 	}
 }

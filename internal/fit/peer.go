@@ -61,7 +61,7 @@ func readsNamespaces(t *snapshot.Term) bool {
 
 // matches reports whether a term, carried by a pod of namespace home, surely selects p.
 func (c *Check) matches(t *snapshot.Term, home string, p *snapshot.Pod) bool {
-	return t.Pods.Matches(labels.Set(p.Labels)) && c.s.Reaches(t, home, p.Namespace) && c.sureOf(t, p.Namespace)
+	return c.s.Reaches(t, home, p.Namespace) && t.Pods.Matches(labels.Set(p.Labels)) && c.sureOf(t, p.Namespace)
 }
 
 func (c *Check) sureOf(t *snapshot.Term, namespace string) bool {
@@ -129,8 +129,8 @@ func earlier(a, b *snapshot.Pod) bool {
 
 func (c *Check) movedByDomain(k *counter) map[string][]*snapshot.Pod {
 	moved := map[string][]*snapshot.Pod{}
-	c.eachMoved(func(p *snapshot.Pod, node *snapshot.Node) {
-		if domain, ok := k.domain(node); ok && k.selects(p) {
+	c.eachMoved(k.selects, func(p *snapshot.Pod, node *snapshot.Node) {
+		if domain, ok := k.domain(node); ok {
 			moved[domain] = append(moved[domain], p)
 		}
 	})
@@ -139,7 +139,7 @@ func (c *Check) movedByDomain(k *counter) map[string][]*snapshot.Pod {
 
 // firstIn returns the first, by namespace and name, of the pods that a term finds in a domain.
 func (c *Check) firstIn(r *repulsion, domain string) *snapshot.Pod {
-	first := c.firstStaying(r.pods.members()[domain])
+	first := c.firstStaying(r.pods.members(domain))
 	for _, p := range r.moved()[domain] {
 		if earlier(p, first) {
 			first = p

@@ -15,7 +15,7 @@ type guard struct {
 	term *snapshot.Term
 	pods []*snapshot.Pod
 	// posts has the pods by domain, in order, and says whether some are on nodes that the snapshot lacks.
-	posts func() (byDomain map[string][]*snapshot.Pod, strays bool)
+	posts func() (byDomain *roster, strays bool)
 }
 
 // A beat is what a pod must have for a term to select it: a namespace and a label. Either may be empty, for any.
@@ -50,16 +50,16 @@ func indexGuards(built *snapshot.Snapshot) guards {
 
 func newGuard(built *snapshot.Snapshot, term *snapshot.Term) *guard {
 	g := &guard{term: term}
-	g.posts = sync.OnceValues(func() (byDomain map[string][]*snapshot.Pod, strays bool) {
-		byDomain = map[string][]*snapshot.Pod{}
+	g.posts = sync.OnceValues(func() (_ *roster, strays bool) {
+		var posts []post
 		for _, p := range g.pods {
 			if node := built.Node(p.NodeName); node == nil {
 				strays = true
 			} else if domain, ok := node.Labels[term.TopologyKey]; ok {
-				byDomain[domain] = append(byDomain[domain], p)
+				posts = append(posts, post{domain, p})
 			}
 		}
-		return byDomain, strays
+		return new(newRoster(posts)), strays
 	})
 	return g
 }
@@ -95,7 +95,7 @@ func (index *guards) add(g *guard, home string) {
 type shunning struct {
 	key string
 	// posts are those of the guards that select the pod.
-	posts []map[string][]*snapshot.Pod
+	posts []*roster
 	// moved has the first such pod in each domain, of those that the guards do not cover.
 	moved map[string]*snapshot.Pod
 }
@@ -113,7 +113,7 @@ func (c *Check) prepareShunning() {
 			c.meetGuards(index.byBeat[beat{namespace, key, value}])
 		}
 	}
-	c.eachMoved(c.meetMoved)
+	c.eachMoved(c.shunnedByPod, c.meetMoved)
 	slices.SortFunc(c.peers.shunned, func(a, b shunning) int { return cmp.Compare(a.key, b.key) })
 }
 
@@ -129,6 +129,15 @@ func (c *Check) meetGuards(guards []*guard) {
 		sh := c.peers.shunnedBy(g.term.TopologyKey)
 		sh.posts = append(sh.posts, posts)
 	}
+}
+
+func (c *Check) shunnedByPod(p *snapshot.Pod) bool {
+	for i := range p.Spec.Repels {
+		if c.matches(&p.Spec.Repels[i], p.Namespace, c.pod) {
+			return true
+		}
+	}
+	return false
 }
 
 func (c *Check) meetMoved(p *snapshot.Pod, node *snapshot.Node) {
@@ -164,7 +173,7 @@ func (p *peers) shunnedBy(key string) *shunning {
 func (c *Check) shunner(sh *shunning, domain string) *snapshot.Pod {
 	first := sh.moved[domain]
 	for _, posts := range sh.posts {
-		if p := c.firstStaying(posts[domain]); p != nil && earlier(p, first) {
+		if p := c.firstStaying(posts.members(domain)); p != nil && earlier(p, first) {
 			first = p
 		}
 	}
@@ -173,14 +182,7 @@ func (c *Check) shunner(sh *shunning, domain string) *snapshot.Pod {
 
 // inForce reports whether the pod is kept out of some domain. The guards' pods may all be gone, or be the pod itself.
 func (c *Check) inForce(sh *shunning) bool {
-	for _, posts := range sh.posts {
-		for _, pods := range posts {
-			if c.firstStaying(pods) != nil {
-				return true
-			}
-		}
-	}
-	return len(sh.moved) > 0
+	return len(sh.moved) > 0 || slices.ContainsFunc(sh.posts, func(posts *roster) bool { return c.firstStaying(posts.pods) != nil })
 }
 
 // Shunned reports whether other pods' anti-affinity keeps the pod out of some domain.

@@ -2,9 +2,7 @@ package fit
 
 import (
 	"cmp"
-	"maps"
 	"slices"
-	"sync"
 
 	"example.com/why-pending/internal/snapshot"
 )
@@ -25,14 +23,11 @@ type counterID struct {
 	namespace, pods, nodes, key string
 }
 
-// A census is a counter's result, for the domains where it is not zero.
+// A census is a counter's result. The pods of a domain are in order of namespace and name.
 type census struct {
-	counts map[string]int
-	total  int
-	// rising lists the domains by count.
-	rising func() []string
-	// members has the pods of each domain, by namespace and name.
-	members func() map[string][]*snapshot.Pod
+	roster
+	// rising lists the domains by count, if the counter is of a spread.
+	rising []string
 }
 
 // A tally is the census of the built snapshot, which checks share, and how a fork differs from it.
@@ -41,10 +36,10 @@ type tally struct {
 	delta map[string]int
 }
 
-func (t tally) in(domain string) int { return t.counts[domain] + t.delta[domain] }
+func (t tally) in(domain string) int { return t.count(domain) + t.delta[domain] }
 
 func (t tally) sum() int {
-	sum := t.total
+	sum := len(t.pods)
 	for _, d := range t.delta {
 		sum += d
 	}
@@ -53,14 +48,14 @@ func (t tally) sum() int {
 
 // lowest returns how many domains hold a pod, and the smallest count among them. If skipping, it leaves out the domain skip.
 func (t tally) lowest(skip string, skipping bool) (occupied, least int) {
-	occupied = len(t.counts)
+	occupied = len(t.domains)
 	see := func(count int) {
 		if least == 0 || count < least {
 			least = count
 		}
 	}
 	for domain := range t.delta {
-		if t.counts[domain] > 0 {
+		if t.count(domain) > 0 {
 			occupied--
 		}
 		if count := t.in(domain); count > 0 {
@@ -70,9 +65,9 @@ func (t tally) lowest(skip string, skipping bool) (occupied, least int) {
 			}
 		}
 	}
-	for _, domain := range t.rising() {
+	for _, domain := range t.rising {
 		if _, changed := t.delta[domain]; !changed && (!skipping || domain != skip) {
-			see(t.counts[domain])
+			see(t.count(domain))
 			break
 		}
 	}
@@ -90,39 +85,22 @@ func (k *counter) domain(node *snapshot.Node) (string, bool) {
 	return value, ok && (k.nodes == nil || k.nodes.has(node))
 }
 
-// each visits the pods that count in s.
-func (k *counter) each(s *snapshot.Snapshot, visit func(p *snapshot.Pod, domain string)) {
+func (k *counter) census(s *snapshot.Snapshot) *census {
+	var posts []post
 	for _, q := range k.candidates {
 		for p := range s.PodsMatching(q) {
 			if p.NodeName != "" && k.selects(p) {
 				if domain, ok := k.domain(s.Node(p.NodeName)); ok {
-					visit(p, domain)
+					posts = append(posts, post{domain, p})
 				}
 			}
 		}
 	}
-}
-
-func (k *counter) census(s *snapshot.Snapshot) *census {
-	c := &census{counts: map[string]int{}}
-	var pods []*snapshot.Pod
-	k.each(s, func(p *snapshot.Pod, domain string) {
-		c.counts[domain]++
-		pods = append(pods, p)
-	})
-	c.total = len(pods)
-	key := k.id.key // The census outlives the counter, which holds on to a fork.
-	c.rising = sync.OnceValue(func() []string {
-		return slices.SortedFunc(maps.Keys(c.counts), func(a, b string) int { return cmp.Compare(c.counts[a], c.counts[b]) })
-	})
-	c.members = sync.OnceValue(func() map[string][]*snapshot.Pod {
-		members := map[string][]*snapshot.Pod{}
-		for _, p := range pods {
-			domain := s.Node(p.NodeName).Labels[key]
-			members[domain] = append(members[domain], p)
-		}
-		return members
-	})
+	c := &census{roster: newRoster(posts)}
+	if k.id.filter == PodTopologySpread {
+		c.rising = slices.Clone(c.domains)
+		slices.SortFunc(c.rising, func(a, b string) int { return cmp.Compare(c.count(a), c.count(b)) })
+	}
 	return c
 }
 
@@ -147,46 +125,26 @@ func (c *Check) count(k *counter) tally {
 		return t
 	}
 	t.census = snapshot.Memo(s, k.id, k.census)
-	for _, m := range c.moves() {
-		if k.selects(m.pod) {
-			shift(m.from, -1)
-			shift(m.to, 1)
-		}
-	}
-	return t
-}
-
-// A move is a pod that a fork has put on a node or taken off one, or whose node it has changed. Either node may be nil.
-type move struct {
-	pod      *snapshot.Pod
-	from, to *snapshot.Node
-}
-
-// moves returns how the fork's bound pods differ from the built ones. It is for Prepare alone, which finds them once for all counters.
-func (c *Check) moves() []move {
-	s, built := c.s, c.s.Built()
-	if c.moved != nil || !s.PodsEdited() && !s.Nodes.Edited() {
-		return c.moved
-	}
-	c.moved = make([]move, 0, 64)
-	add := func(m move) {
-		if holdsNode(m.pod) && m.from != m.to {
-			c.moved = append(c.moved, m)
-		}
-	}
 	// First move the built pods of each edited node to where that node is now, then apply the changes to pods.
 	for before, now := range s.Nodes.Edits() {
-		if node := cmp.Or(before, now); node != nil {
-			for _, p := range built.PodsOn(node.Name) {
-				add(move{p, before, now})
+		if node := cmp.Or(before, now); node != nil && before != now {
+			for _, p := range s.Built().PodsOn(node.Name) {
+				if k.selects(p) {
+					shift(before, -1)
+					shift(now, 1)
+				}
 			}
 		}
 	}
-	for p := range s.PodsGone() {
-		add(move{pod: p, from: s.Node(p.NodeName)})
+	for _, p := range s.PodsGone() {
+		if holdsNode(p) && k.selects(p) {
+			shift(s.Node(p.NodeName), -1)
+		}
 	}
 	for _, p := range s.PodsPut() {
-		add(move{pod: p, to: s.Node(p.NodeName)})
+		if holdsNode(p) && k.selects(p) {
+			shift(s.Node(p.NodeName), 1)
+		}
 	}
-	return c.moved
+	return t
 }

@@ -1,9 +1,6 @@
 package snapshot
 
-import (
-	"iter"
-	"maps"
-)
+import "iter"
 
 // Built returns the snapshot as it was before any fork changed it.
 func (s *Snapshot) Built() *Snapshot { return s.memo.built }
@@ -20,8 +17,8 @@ func (t *Table[T]) Edits() iter.Seq2[T, T] {
 	}
 }
 
-// PodsGone yields the built pods that a fork has removed or replaced, in no fixed order.
-func (s *Snapshot) PodsGone() iter.Seq[*Pod] { return maps.Keys(s.changes.gone) }
+// PodsGone returns the built pods that a fork has removed or replaced.
+func (s *Snapshot) PodsGone() []*Pod { return s.changes.lost }
 
 // PodsPut returns the pods that a fork has put and still has.
 func (s *Snapshot) PodsPut() []*Pod { return s.changes.added }

@@ -10,7 +10,9 @@ import (
 
 // podChanges is how a fork's pods differ from those that were built.
 type podChanges struct {
-	gone  map[*Pod]bool // built pods that were removed or replaced
+	// lost are the built pods that were removed or replaced, and gone has the same.
+	lost  []*Pod
+	gone  map[*Pod]bool
 	added []*Pod
 	byKey map[key]*Pod // nil for a removal
 	hosts map[string]*host
@@ -23,7 +25,7 @@ func (s *Snapshot) Fork() *Snapshot {
 	fork.forked = true
 	fork.simulated = slices.Clip(s.simulated)
 	fork.changes = podChanges{
-		gone: cloneMap(s.changes.gone), added: slices.Clone(s.changes.added),
+		lost: slices.Clip(s.changes.lost), gone: cloneMap(s.changes.gone), added: slices.Clone(s.changes.added),
 		byKey: cloneMap(s.changes.byKey), hosts: cloneMap(s.changes.hosts),
 	}
 	return &fork
@@ -105,7 +107,7 @@ func (s *Snapshot) removePod(k key) {
 	if _, put := s.changes.byKey[k]; put {
 		s.changes.added = slices.DeleteFunc(slices.Clone(s.changes.added), isOld)
 	} else {
-		s.changes.gone[old] = true
+		s.changes.lost, s.changes.gone[old] = append(s.changes.lost, old), true
 	}
 	s.changes.byKey[k] = nil
 	if holdsNode(old) {

@@ -112,6 +112,7 @@ func (in *interner) spec(spec *corev1.PodSpec) *Spec {
 			}
 		}
 		slim.NodeSelector = in.labels(slim.NodeSelector)
+		in.selectors(&slim)
 		s := newSpec(slim)
 		s.Requests = in.sum(s.Requests)
 		return s
@@ -139,4 +140,16 @@ func (in *interner) selector(s *metav1.LabelSelector) *metav1.LabelSelector {
 		s.MatchLabels = in.labels(s.MatchLabels)
 	}
 	return s
+}
+
+// selectors shares the labels that a spec's spread and required anti-affinity select.
+func (in *interner) selectors(spec *corev1.PodSpec) {
+	for _, c := range spec.TopologySpreadConstraints {
+		in.selector(c.LabelSelector)
+	}
+	if a := spec.Affinity; a != nil && a.PodAntiAffinity != nil {
+		for _, term := range a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution {
+			in.selector(term.LabelSelector)
+		}
+	}
 }
