@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"example.com/why-pending/internal/gather/live"
+	"example.com/why-pending/internal/machine"
 	"example.com/why-pending/internal/signal"
 	"example.com/why-pending/internal/snapshot"
 	"example.com/why-pending/internal/whatif"
@@ -56,6 +57,7 @@ func (c *Cluster) gather(ctx context.Context, in *inquiry) (*live.Reading, error
 	if in.Selector != "" {
 		q.Selector = in.selector
 	}
+	go machine.Preload() // while the server is awaited
 	reading, err := c.server.Gather(ctx, q)
 	if err != nil {
 		return nil, err

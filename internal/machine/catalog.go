@@ -34,6 +34,9 @@ var tableTypes = sync.OnceValue(func() map[string]*Type {
 	return types
 })
 
+// Preload unpacks the embedded types, which is otherwise done when one is first needed.
+func Preload() { tableTypes() }
+
 func fromSKU(m sku.Machine) *Type {
 	return &Type{Name: m.Name, Cloud: Cloud(m.Cloud), VCPU: m.VCPU, MemoryMiB: m.MemoryMiB, GPUs: m.GPUs, Arch: m.Arch}
 }

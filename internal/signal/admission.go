@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"example.com/why-pending/internal/lazy"
 	"example.com/why-pending/rules"
 )
 
@@ -45,27 +46,27 @@ type Refusal struct {
 var refusalRules = []struct {
 	kind  RefusalKind
 	cause rules.ID
-	re    lazyRegexp
+	re    lazy.Regexp
 }{
-	{RefusedByWebhook, rules.AdmissionDenied, lazy(`admission webhook "([^"]+)" denied the request:? ?(.*)`)},
-	{RefusedWebhookDown, rules.AdmissionDenied, lazy(`failed calling (?:admission )?webhook "([^"]+)":? ?(.*)`)},
-	{RefusedByPolicy, rules.AdmissionDenied, lazy(`ValidatingAdmissionPolicy '([^']+)'.*? denied request:? ?(.*)`)},
-	{RefusedByQuota, rules.QuotaExceeded, lazy(`exceeded quota: ([^\s,"]+)(?:, (.*))?`)},
-	{RefusedUnspecified, rules.QuotaExceeded, lazy(`[Ff]ailed quota: ([^\s:]+): (.*)`)},
-	{RefusedByQuota, rules.QuotaExceeded, lazy(`status unknown for quota: ([^\s,]+)(?:, (.*))?`)},
-	{RefusedByScope, rules.QuotaExceeded, lazy(`()insufficient quota to (?:match these scopes|consume): (.*)`)},
-	{RefusedByLimitRange, rules.AdmissionDenied, lazy(`()((?:(?:maximum|minimum) \S+ usage|\S+ max limit to request ratio) per .*)`)},
-	{RefusedByPodSecurity, rules.AdmissionDenied, lazy(`violates PodSecurity "([^"]+)":? ?(.*)`)},
-	{RefusedServiceAccount, rules.AdmissionDenied, lazy(`error looking up service account [^\s/]+/([^\s:]+):? ?(.*)`)},
-	{RefusedPriorityClass, rules.AdmissionDenied, lazy(`no PriorityClass with name (\S+) was found()`)},
-	{RefusedRuntimeClass, rules.AdmissionDenied, lazy(`RuntimeClass "([^"]+)" not found()`)},
-	{RefusedOther, rules.AdmissionDenied, lazy(`()(?:(?:pods|Pod|persistentvolumeclaims) "[^"]*" is (?:forbidden|invalid)|Error creating(?: job)?|in StatefulSet \S+ failed error): (?:pods "[^"]*" is forbidden: )?(.*)`)},
+	{RefusedByWebhook, rules.AdmissionDenied, lazy.MustCompile(`admission webhook "([^"]+)" denied the request:? ?(.*)`)},
+	{RefusedWebhookDown, rules.AdmissionDenied, lazy.MustCompile(`failed calling (?:admission )?webhook "([^"]+)":? ?(.*)`)},
+	{RefusedByPolicy, rules.AdmissionDenied, lazy.MustCompile(`ValidatingAdmissionPolicy '([^']+)'.*? denied request:? ?(.*)`)},
+	{RefusedByQuota, rules.QuotaExceeded, lazy.MustCompile(`exceeded quota: ([^\s,"]+)(?:, (.*))?`)},
+	{RefusedUnspecified, rules.QuotaExceeded, lazy.MustCompile(`[Ff]ailed quota: ([^\s:]+): (.*)`)},
+	{RefusedByQuota, rules.QuotaExceeded, lazy.MustCompile(`status unknown for quota: ([^\s,]+)(?:, (.*))?`)},
+	{RefusedByScope, rules.QuotaExceeded, lazy.MustCompile(`()insufficient quota to (?:match these scopes|consume): (.*)`)},
+	{RefusedByLimitRange, rules.AdmissionDenied, lazy.MustCompile(`()((?:(?:maximum|minimum) \S+ usage|\S+ max limit to request ratio) per .*)`)},
+	{RefusedByPodSecurity, rules.AdmissionDenied, lazy.MustCompile(`violates PodSecurity "([^"]+)":? ?(.*)`)},
+	{RefusedServiceAccount, rules.AdmissionDenied, lazy.MustCompile(`error looking up service account [^\s/]+/([^\s:]+):? ?(.*)`)},
+	{RefusedPriorityClass, rules.AdmissionDenied, lazy.MustCompile(`no PriorityClass with name (\S+) was found()`)},
+	{RefusedRuntimeClass, rules.AdmissionDenied, lazy.MustCompile(`RuntimeClass "([^"]+)" not found()`)},
+	{RefusedOther, rules.AdmissionDenied, lazy.MustCompile(`()(?:(?:pods|Pod|persistentvolumeclaims) "[^"]*" is (?:forbidden|invalid)|Error creating(?: job)?|in StatefulSet \S+ failed error): (?:pods "[^"]*" is forbidden: )?(.*)`)},
 }
 
 var (
-	quotaFiguresRE = lazy(`(requested|used|limited): (\S+)`)
-	unspecifiedRE  = lazy(`(?:must specify |; )([\w./,-]+)`)
-	limitRangeRE   = lazy(`([\w./-]+) (?:usage|max limit to request ratio) per`)
+	quotaFiguresRE = lazy.MustCompile(`(requested|used|limited): (\S+)`)
+	unspecifiedRE  = lazy.MustCompile(`(?:must specify |; )([\w./,-]+)`)
+	limitRangeRE   = lazy.MustCompile(`([\w./-]+) (?:usage|max limit to request ratio) per`)
 )
 
 // ParseRefusal reads a FailedCreate event or ReplicaFailure condition. It returns
@@ -111,7 +112,7 @@ func (r *Refusal) readResources() {
 	}
 }
 
-func resourcesIn(re lazyRegexp, text string) []string {
+func resourcesIn(re lazy.Regexp, text string) []string {
 	var resources []string
 	for _, m := range re().FindAllStringSubmatch(text, -1) {
 		resources = append(resources, list(m[1])...)

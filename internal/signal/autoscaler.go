@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"example.com/why-pending/internal/lazy"
 	"example.com/why-pending/rules"
 )
 
@@ -96,15 +97,15 @@ var autoscalerPatterns = []pattern{
 
 // blockerPatterns holds the reasons for which a pod keeps its node.
 var blockerPatterns = []struct {
-	re    lazyRegexp
+	re    lazy.Regexp
 	cause rules.ID
 }{
-	{lazy(`disruption budget (?:available )?to move (\S+)`), rules.PDBBlocks},
-	{lazy(`not safe to evict present: (\S+)`), rules.NotSafeToEvict},
-	{lazy(`local storage present: (\S+)`), rules.LocalStorage},
-	{lazy(`kube-system pod present: (\S+)`), rules.SystemPod},
-	{lazy(`(\S+) is not replicated|for (\S+) (?:is not (?:available|present)|has too few replicas)`), rules.UnreplicatedPod},
-	{lazy(`find place for ([^\s:]+)`), rules.NoPlaceToMove},
+	{lazy.MustCompile(`disruption budget (?:available )?to move (\S+)`), rules.PDBBlocks},
+	{lazy.MustCompile(`not safe to evict present: (\S+)`), rules.NotSafeToEvict},
+	{lazy.MustCompile(`local storage present: (\S+)`), rules.LocalStorage},
+	{lazy.MustCompile(`kube-system pod present: (\S+)`), rules.SystemPod},
+	{lazy.MustCompile(`(\S+) is not replicated|for (\S+) (?:is not (?:available|present)|has too few replicas)`), rules.UnreplicatedPod},
+	{lazy.MustCompile(`find place for ([^\s:]+)`), rules.NoPlaceToMove},
 }
 
 func fillBlocker(f *Fact, text string) {
@@ -117,15 +118,15 @@ func fillBlocker(f *Fact, text string) {
 }
 
 var (
-	planRE          = lazy(`\{(\S+) (\d+)->(\d+) \(max: (\d+)\)`)
-	oldPlanRE       = lazy(`group: (\S+), sizes \(current/new\): (\d+)/(\d+)()`)
-	resizeRE        = lazy(`^(\d+)(?: instead of (\d+))?(?: \(max: (\d+))?`)
-	predicateListRE = lazy(`(?s)predicateReasons=\[(.*?)(?:\];|\]\)|$)|reasons?: (.*?)(?:; debugInfo|$)`)
-	nextReasonRE    = lazy(`,? ?(node\(s\)|Insufficient |Too many pods)`)
-	templateTaintRE = lazy(`Key:"([^"]+)", Value:"([^"]*)", Effect:"(\w*)"`)
-	percentRE       = lazy(`(\S+) requested \(([\d.]+)%`)
-	ratioRE         = lazy(`(?:(\S+) )?utilization (?:too big \()?([\d.]+)`)
-	statusTimeRE    = lazy(`(last\w+)=(` + goTime + `)`)
+	planRE          = lazy.MustCompile(`\{(\S+) (\d+)->(\d+) \(max: (\d+)\)`)
+	oldPlanRE       = lazy.MustCompile(`group: (\S+), sizes \(current/new\): (\d+)/(\d+)()`)
+	resizeRE        = lazy.MustCompile(`^(\d+)(?: instead of (\d+))?(?: \(max: (\d+))?`)
+	predicateListRE = lazy.MustCompile(`(?s)predicateReasons=\[(.*?)(?:\];|\]\)|$)|reasons?: (.*?)(?:; debugInfo|$)`)
+	nextReasonRE    = lazy.MustCompile(`,? ?(node\(s\)|Insufficient |Too many pods)`)
+	templateTaintRE = lazy.MustCompile(`Key:"([^"]+)", Value:"([^"]*)", Effect:"(\w*)"`)
+	percentRE       = lazy.MustCompile(`(\S+) requested \(([\d.]+)%`)
+	ratioRE         = lazy.MustCompile(`(?:(\S+) )?utilization (?:too big \()?([\d.]+)`)
+	statusTimeRE    = lazy.MustCompile(`(last\w+)=(` + goTime + `)`)
 )
 
 func fillPlan(f *Fact, text string) {
@@ -195,8 +196,8 @@ func fillCooldown(f *Fact, text string) {
 }
 
 var (
-	flagRE        = lazy(`^FLAG: --([\w-]+)="(.*)"`)
-	loggedEventRE = lazy(`(?s)^Event\(v1\.ObjectReference\{Kind:"(\w+)", Namespace:"([^"]*)", Name:"([^"]*)".*?\}\): type: '\w+' reason: '\w+' (.*)`)
+	flagRE        = lazy.MustCompile(`^FLAG: --([\w-]+)="(.*)"`)
+	loggedEventRE = lazy.MustCompile(`(?s)^Event\(v1\.ObjectReference\{Kind:"(\w+)", Namespace:"([^"]*)", Name:"([^"]*)".*?\}\): type: '\w+' reason: '\w+' (.*)`)
 )
 
 // autoscalerFact reads a line of Cluster Autoscaler's log, without its header, or one of its events.

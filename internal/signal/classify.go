@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"example.com/why-pending/internal/lazy"
 	"example.com/why-pending/rules"
 )
 
@@ -44,8 +45,8 @@ func (c Classification) For(q Question) []rules.ID {
 }
 
 var (
-	provisioningRE = lazy(`(?i)waiting for a volume to be created|no persistent volumes available|storageclass\S* "[^"]+" not found|failed to provision volume`)
-	gkeMessageRE   = lazy(`\b(?:no\.scale|scale\.down\.error)\.[a-z.]*[a-z]`)
+	provisioningRE = lazy.MustCompile(`(?i)waiting for a volume to be created|no persistent volumes available|storageclass\S* "[^"]+" not found|failed to provision volume`)
+	gkeMessageRE   = lazy.MustCompile(`\b(?:no\.scale|scale\.down\.error)\.[a-z.]*[a-z]`)
 )
 
 // Classify reads one message of any program that this package knows: an event, a

@@ -6,18 +6,19 @@ import (
 	"slices"
 	"strings"
 
+	"example.com/why-pending/internal/lazy"
 	"example.com/why-pending/rules"
 )
 
 // clauseRule recognises one of Karpenter's objections. Its first group is the key at fault.
 type clauseRule struct {
 	kind   ClauseKind
-	re     lazyRegexp
+	re     lazy.Regexp
 	causes ids
 }
 
 func clauseFor(kind ClauseKind, expr string, causes ...rules.ID) clauseRule {
-	return clauseRule{kind, lazy(`(?i)` + expr), causes}
+	return clauseRule{kind, lazy.MustCompile(`(?i)` + expr), causes}
 }
 
 // clauseRules is tried in order.
@@ -55,16 +56,16 @@ var clauseOrder = []ClauseKind{
 }
 
 var (
-	clausePrefixRE = lazy(`(?i)incompatible with (?:nodepool|provisioner) "([^"]+)"`)
-	clausePoolRE   = lazy(`(?i)for (?:nodepool|provisioner):? "([^"]+)"|\(NodePool=([^\s,)]+)|karpenter\.sh/(?:nodepool|provisioner-name) In \[([^\s\]]+)\](?:,|$| \()`)
-	clauseTaintRE  = lazy(`did not tolerate (?:taint \(taint=)?([^\s=:(]+)(?:=([^\s:]*))?:(\w+)`)
-	typoRE         = lazy(`typo of "([^"]+)"`)
-	sidesRE        = lazy(`key [^\s,]+, \S+ (.*?) not in \S+ (.*)`)
-	requirementsRE = lazy(`requirements=(.*?)(?:, resources=|$)|and requirements (.*?)(?: \(no instance|$)`)
-	requestsRE     = lazy(`resources[= ](?:min=)?(\{[^}]*\})`)
-	overheadRE     = lazy(`overhead=(\{[^}]*\})`)
-	countsRE       = lazy(`counts = (.*?)(?:podDomains|$)`)
-	domainCountRE  = lazy(`([\w.-]+): ?(\d+)`)
+	clausePrefixRE = lazy.MustCompile(`(?i)incompatible with (?:nodepool|provisioner) "([^"]+)"`)
+	clausePoolRE   = lazy.MustCompile(`(?i)for (?:nodepool|provisioner):? "([^"]+)"|\(NodePool=([^\s,)]+)|karpenter\.sh/(?:nodepool|provisioner-name) In \[([^\s\]]+)\](?:,|$| \()`)
+	clauseTaintRE  = lazy.MustCompile(`did not tolerate (?:taint \(taint=)?([^\s=:(]+)(?:=([^\s:]*))?:(\w+)`)
+	typoRE         = lazy.MustCompile(`typo of "([^"]+)"`)
+	sidesRE        = lazy.MustCompile(`key [^\s,]+, \S+ (.*?) not in \S+ (.*)`)
+	requirementsRE = lazy.MustCompile(`requirements=(.*?)(?:, resources=|$)|and requirements (.*?)(?: \(no instance|$)`)
+	requestsRE     = lazy.MustCompile(`resources[= ](?:min=)?(\{[^}]*\})`)
+	overheadRE     = lazy.MustCompile(`overhead=(\{[^}]*\})`)
+	countsRE       = lazy.MustCompile(`counts = (.*?)(?:podDomains|$)`)
+	domainCountRE  = lazy.MustCompile(`([\w.-]+): ?(\d+)`)
 )
 
 func fillClauses(f *Fact, text string) {

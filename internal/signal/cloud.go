@@ -6,13 +6,14 @@ import (
 	"slices"
 	"strings"
 
+	"example.com/why-pending/internal/lazy"
 	"example.com/why-pending/rules"
 )
 
 // cloudRule recognises one family of errors by its codes or, where a provider
 // has replaced the code, by its wording.
 type cloudRule struct {
-	codes, wording lazyRegexp
+	codes, wording lazy.Regexp
 	causes         ids
 	// gist is used where the text has no details to make a better one.
 	gist string
@@ -21,8 +22,8 @@ type cloudRule struct {
 func cloudFor(codes, wording, gist string, causes ...rules.ID) cloudRule {
 	const nothing = `\z.`
 	return cloudRule{
-		codes:   lazy(`(?i)(?:^|[^\w/])(` + cmp.Or(codes, nothing) + `)\b`),
-		wording: lazy(`(?i)` + cmp.Or(wording, nothing)),
+		codes:   lazy.MustCompile(`(?i)(?:^|[^\w/])(` + cmp.Or(codes, nothing) + `)\b`),
+		wording: lazy.MustCompile(`(?i)` + cmp.Or(wording, nothing)),
 		causes:  causes,
 		gist:    gist,
 	}
@@ -60,26 +61,26 @@ var wrapperRules = []cloudRule{
 
 var (
 	// anyCodeRE finds a code by where each SDK prints it.
-	anyCodeRE = lazy(`(?:\bCode=\\?"|"code\\?": ?\\?"|ERROR CODE: |api error |fleet error\(s\), |\bCode: )([A-Z][\w.]*\w)|\b((?:Invalid[A-Z]|ValidationError)[\w.]*): `)
+	anyCodeRE = lazy.MustCompile(`(?:\bCode=\\?"|"code\\?": ?\\?"|ERROR CODE: |api error |fleet error\(s\), |\bCode: )([A-Z][\w.]*\w)|\b((?:Invalid[A-Z]|ValidationError)[\w.]*): `)
 	// launchRE marks text as a failed launch even though nothing more in it is known.
-	launchRE = lazy(`(?i)fleet error|Launching EC2 instance failed|Instance '[^']+' creation failed|creating instance|failed to create instance|googleapi: Error|failed to increase node group size`)
+	launchRE = lazy.MustCompile(`(?i)fleet error|Launching EC2 instance failed|Instance '[^']+' creation failed|creating instance|failed to create instance|googleapi: Error|failed to increase node group size`)
 
-	machineTypeRE  = lazy(`\b(Standard_[A-Z]+\d[\w-]*)|(?:^|[\s("'=])([a-z][a-z-]*\d[a-z\d-]*\.(?:nano|micro|small|medium|\d*x?large|metal(?:-\d+xl)?))\b|\b([a-z]\d[a-z]?-(?:standard|high\w+|ultra\w+|mega\w+|custom)-\d+\w*)\b`)
-	zoneRE         = lazy(`(?i)(?:zones?[ /]|zone \(|requested \()'?([a-z]+(?:-[a-z]+)+-\d[a-z]|[a-z]+-[a-z]+\d+-[a-z]|[a-z]+\d?-\d|\d)\b`)
-	regionRE       = lazy(`(?i)Location: (\w+)|in location '(\w+)'|in region ([a-z\d-]+)`)
-	capacityTypeRE = lazy(`(?i)(?:capacity type|with|level|regional|for|no|max) (spot|on-demand)\b`)
-	otherZonesRE   = lazy(`or choosing ((?:[a-z\d-]+\d[a-z],? ?)+)`)
-	subnetRE       = lazy(`[Ss]ubnet '?(?:\S*/)?([\w.-]+)'? with address|\b(subnet-[0-9a-f]{4,})|subnet(?:work)?s/([\w-]+)`)
-	cidrRE         = lazy(`address prefix (\S+/\d+)`)
-	quotaRE        = lazy(`Quota '([^']+)'|approved (.{1,80}?) quota|quota limits of (\w+)|(LowPriorityQuota)|(regional (?:\S+ )?vCPU) quota|level (\S+ vCPU) quota|current (vCPU) limit`)
-	limitRE        = lazy(`(?:Limit: |Maximum allowed: |vCPU limit of )(\d+)`)
-	usedRE         = lazy(`Current (?:Usage|in use): (\d+)`)
-	requestedRE    = lazy(`Additional (?:Required|requested): (\d+)|capacity for (\d+) IP`)
-	actionRE       = lazy(`to perform: ([\w-]+:\w+)|not have \w+ to perform action(?:\(s\))? '([^']+)'|Required '([\w.]+)' permission`)
-	principalRE    = lazy(`User: (arn:\S+)|[Tt]he client '([^']+)'`)
-	policyRE       = lazy(`(service control policy|permissions boundary)|explicit deny in an? ([\w -]+ policy)`)
-	assignmentRE   = lazy(`"policyAssignment\\?":\{\\?"name\\?":\\?"([^"\\]+)`)
-	innerMessageRE = lazy(`[Mm]essage\\?"?[=:] ?\\?"([^"\\]+)`)
+	machineTypeRE  = lazy.MustCompile(`\b(Standard_[A-Z]+\d[\w-]*)|(?:^|[\s("'=])([a-z][a-z-]*\d[a-z\d-]*\.(?:nano|micro|small|medium|\d*x?large|metal(?:-\d+xl)?))\b|\b([a-z]\d[a-z]?-(?:standard|high\w+|ultra\w+|mega\w+|custom)-\d+\w*)\b`)
+	zoneRE         = lazy.MustCompile(`(?i)(?:zones?[ /]|zone \(|requested \()'?([a-z]+(?:-[a-z]+)+-\d[a-z]|[a-z]+-[a-z]+\d+-[a-z]|[a-z]+\d?-\d|\d)\b`)
+	regionRE       = lazy.MustCompile(`(?i)Location: (\w+)|in location '(\w+)'|in region ([a-z\d-]+)`)
+	capacityTypeRE = lazy.MustCompile(`(?i)(?:capacity type|with|level|regional|for|no|max) (spot|on-demand)\b`)
+	otherZonesRE   = lazy.MustCompile(`or choosing ((?:[a-z\d-]+\d[a-z],? ?)+)`)
+	subnetRE       = lazy.MustCompile(`[Ss]ubnet '?(?:\S*/)?([\w.-]+)'? with address|\b(subnet-[0-9a-f]{4,})|subnet(?:work)?s/([\w-]+)`)
+	cidrRE         = lazy.MustCompile(`address prefix (\S+/\d+)`)
+	quotaRE        = lazy.MustCompile(`Quota '([^']+)'|approved (.{1,80}?) quota|quota limits of (\w+)|(LowPriorityQuota)|(regional (?:\S+ )?vCPU) quota|level (\S+ vCPU) quota|current (vCPU) limit`)
+	limitRE        = lazy.MustCompile(`(?:Limit: |Maximum allowed: |vCPU limit of )(\d+)`)
+	usedRE         = lazy.MustCompile(`Current (?:Usage|in use): (\d+)`)
+	requestedRE    = lazy.MustCompile(`Additional (?:Required|requested): (\d+)|capacity for (\d+) IP`)
+	actionRE       = lazy.MustCompile(`to perform: ([\w-]+:\w+)|not have \w+ to perform action(?:\(s\))? '([^']+)'|Required '([\w.]+)' permission`)
+	principalRE    = lazy.MustCompile(`User: (arn:\S+)|[Tt]he client '([^']+)'`)
+	policyRE       = lazy.MustCompile(`(service control policy|permissions boundary)|explicit deny in an? ([\w -]+ policy)`)
+	assignmentRE   = lazy.MustCompile(`"policyAssignment\\?":\{\\?"name\\?":\\?"([^"\\]+)`)
+	innerMessageRE = lazy.MustCompile(`[Mm]essage\\?"?[=:] ?\\?"([^"\\]+)`)
 )
 
 // ParseCloudError classifies an error of Azure, AWS or GCP by its innermost code
@@ -147,7 +148,7 @@ func otherCloudError(code, text string) CloudError {
 }
 
 func cloudDetails(text string) CloudError {
-	figure := func(re lazyRegexp) *int {
+	figure := func(re lazy.Regexp) *int {
 		if n := number(capture(re, text), -1); n >= 0 {
 			return &n
 		}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"example.com/why-pending/internal/lazy"
 	"example.com/why-pending/rules"
 )
 
@@ -48,12 +49,12 @@ type StartFailure struct {
 
 type startRule struct {
 	problem StartProblem
-	re      lazyRegexp
+	re      lazy.Regexp
 	causes  ids
 }
 
 func startFor(problem StartProblem, expr string, causes ...rules.ID) startRule {
-	return startRule{problem, lazy(`(?i)` + expr), causes}
+	return startRule{problem, lazy.MustCompile(`(?i)` + expr), causes}
 }
 
 const pulling = `(?:pull(?:ing)? (?:and unpack )?image|ErrImagePull|ImagePullBackOff).*`
@@ -82,13 +83,13 @@ var startRules = []startRule{
 }
 
 var (
-	imageRE     = lazy(`image (?:tag |name )?\\?"([^"\\]+)`)
-	volumeRE    = lazy(`for volume "([^"]+)"|unmounted volumes=\[([^\s\]]+)`)
-	containerRE = lazy(`failed container[ =](\S+)`)
-	objectRE    = lazy(`(?i)(secret|configmap)(?:s? "([^"]+)" not found| [^\s/]+/(\S+)| references)`)
-	keyRE       = lazy(`find key (\S+)|(?:config|secret) key: (\S+)`)
-	usedByRE    = lazy(`used by pod\(s\) ([\w.-]+(?:, [\w.-]+)*)`)
-	pluginRE    = lazy(`plugin type="([^"]+)"`)
+	imageRE     = lazy.MustCompile(`image (?:tag |name )?\\?"([^"\\]+)`)
+	volumeRE    = lazy.MustCompile(`for volume "([^"]+)"|unmounted volumes=\[([^\s\]]+)`)
+	containerRE = lazy.MustCompile(`failed container[ =](\S+)`)
+	objectRE    = lazy.MustCompile(`(?i)(secret|configmap)(?:s? "([^"]+)" not found| [^\s/]+/(\S+)| references)`)
+	keyRE       = lazy.MustCompile(`find key (\S+)|(?:config|secret) key: (\S+)`)
+	usedByRE    = lazy.MustCompile(`used by pod\(s\) ([\w.-]+(?:, [\w.-]+)*)`)
+	pluginRE    = lazy.MustCompile(`plugin type="([^"]+)"`)
 )
 
 // ParseKubelet reads a warning about a scheduled pod, or a container's waiting

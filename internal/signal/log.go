@@ -15,6 +15,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	"sigs.k8s.io/yaml"
+
+	"example.com/why-pending/internal/lazy"
 )
 
 // ErrNotLog is returned for input in which no line is a log line.
@@ -74,8 +76,8 @@ type logReader struct {
 }
 
 var (
-	exportRE    = lazy(`^(?:\[\s*[{\]]|\{\s*\n|\{\s*"(?:tables|records|events)")`)
-	csvHeaderRE = lazy(`^(?:[\w"\[\] ]+[,;\t])*"?(?:log_s|Message)"?(?:[,;\t][\w"\[\] ]*)*$`)
+	exportRE    = lazy.MustCompile(`^(?:\[\s*[{\]]|\{\s*\n|\{\s*"(?:tables|records|events)")`)
+	csvHeaderRE = lazy.MustCompile(`^(?:[\w"\[\] ]+[,;\t])*"?(?:log_s|Message)"?(?:[,;\t][\w"\[\] ]*)*$`)
 )
 
 func (lr *logReader) run() error {

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"strings"
 	"time"
+
+	"example.com/why-pending/internal/lazy"
 )
 
 // jsonRecord holds the fields that we use of every JSON form of a log entry.
@@ -168,10 +170,10 @@ func row(columns, cells []string) *jsonRecord {
 }
 
 var (
-	othersRE      = lazy(` and (\d+) other.*`)
-	terminatingRE = lazy(`([\w.-]+)/[\w.-]+/(?:spot|on-demand|reserved)`)
-	commandRE     = lazy(`: \[([^\]]+)\]`)
-	replacementRE = lazy(`and replacing with (.*)`)
+	othersRE      = lazy.MustCompile(` and (\d+) other.*`)
+	terminatingRE = lazy.MustCompile(`([\w.-]+)/[\w.-]+/(?:spot|on-demand|reserved)`)
+	commandRE     = lazy.MustCompile(`: \[([^\]]+)\]`)
+	replacementRE = lazy.MustCompile(`and replacing with (.*)`)
 )
 
 // fill adds to f what Karpenter gave as fields, not in the text.

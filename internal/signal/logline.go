@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"example.com/why-pending/internal/lazy"
 	"example.com/why-pending/rules"
 )
 
@@ -32,7 +33,7 @@ func IsLogLine(line string) bool {
 	return !textRecord(line, at, time.Time{}).unframed
 }
 
-var colourRE = lazy("\x1b\\[[0-9;]*m")
+var colourRE = lazy.MustCompile("\x1b\\[[0-9;]*m")
 
 // stripPrefixes removes what kubectl logs and a container runtime put before a
 // line, and returns the time found there.
@@ -232,7 +233,7 @@ func (r *record) continues(line string) bool {
 		(line == "{" && strings.HasSuffix(r.text, "-----"))
 }
 
-var secretRE = lazy(`(?i)((?:bearer|basic) +)[\w.~+/=-]{16,}|((?:password|passwd|secret|secret_?access_?key|api[_-]?key|token|sig|signature|credential|assertion)\\?"?(?:=|": ?|\\": ?)\\?"?)[^\s&"\\,;]+|(://)[^\s/@:]+:[^\s/@]+@|\beyJ[\w-]{8,}\.[\w.-]+|(Encoded authorization failure message: )[\w-]+`)
+var secretRE = lazy.MustCompile(`(?i)((?:bearer|basic) +)[\w.~+/=-]{16,}|((?:password|passwd|secret|secret_?access_?key|api[_-]?key|token|sig|signature|credential|assertion)\\?"?(?:=|": ?|\\": ?)\\?"?)[^\s&"\\,;]+|(://)[^\s/@:]+:[^\s/@]+@|\beyJ[\w-]{8,}\.[\w.-]+|(Encoded authorization failure message: )[\w-]+`)
 
 // redact removes what looks like a credential: errors quote URLs and requests.
 func redact(text string) string {

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"example.com/why-pending/internal/lazy"
 )
 
 const (
@@ -104,7 +106,7 @@ func earlier(a, b time.Time) time.Time {
 	return a
 }
 
-var figuresRE = lazy(`[0-9a-f-]*[0-9][0-9a-f-]*`)
+var figuresRE = lazy.MustCompile(`[0-9a-f-]*[0-9][0-9a-f-]*`)
 
 // identity is the same for lines that say the same of the same objects, though
 // their durations, percentages and request ids differ.

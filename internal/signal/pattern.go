@@ -1,33 +1,21 @@
 package signal
 
 import (
-	"regexp"
 	"regexp/syntax"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"example.com/why-pending/internal/lazy"
 	"example.com/why-pending/rules"
 )
-
-// A lazyRegexp is compiled on first use: a run needs few, and compiling all would delay its start.
-type lazyRegexp func() *regexp.Regexp
-
-func lazy(expr string) lazyRegexp {
-	re := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
-	allRegexps = append(allRegexps, re)
-	return re
-}
-
-// allRegexps lets a test compile each one.
-var allRegexps []lazyRegexp
 
 // pattern turns one wording into a Fact. Each named group fills the field that
 // fillers gives for its name.
 type pattern struct {
 	kind Kind
-	re   lazyRegexp
+	re   lazy.Regexp
 	// literal is a lower-case part of every match. Testing it first keeps nearly
 	// all of a large log away from the regular expressions.
 	literal func() string
@@ -39,7 +27,7 @@ func says(kind Kind, expr string, causes ...rules.ID) pattern {
 	expr = `(?is)` + expr
 	return pattern{
 		kind: kind, causes: causes,
-		re: lazy(expr),
+		re: lazy.MustCompile(expr),
 		literal: sync.OnceValue(func() string {
 			tree, err := syntax.Parse(expr, syntax.Perl)
 			if err != nil {

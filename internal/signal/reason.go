@@ -5,13 +5,14 @@ import (
 	"slices"
 	"strings"
 
+	"example.com/why-pending/internal/lazy"
 	"example.com/why-pending/rules"
 )
 
 // reasonRule recognises one kind of reason. Its first group is the name or resource, if it has one.
 type reasonRule struct {
 	kind   ReasonKind
-	re     lazyRegexp
+	re     lazy.Regexp
 	causes ids
 	// depth is how near to success the refused node or group was. The scheduler
 	// reports a node's first failing filter, so a later filter means a nearer node.
@@ -19,7 +20,7 @@ type reasonRule struct {
 }
 
 func reasonFor(kind ReasonKind, depth int, expr string, causes ...rules.ID) reasonRule {
-	return reasonRule{kind, lazy(`(?i)` + expr), causes, depth}
+	return reasonRule{kind, lazy.MustCompile(`(?i)` + expr), causes, depth}
 }
 
 // backoffCauses are the failures that put a group in backoff.
@@ -60,10 +61,10 @@ var reasonRules = []reasonRule{
 }
 
 var (
-	countedRE      = lazy(`(?:^|, ?)(\d+) `)
-	reasonTaintRE  = lazy(`\{([^\s:{}]+): ?([^{}]*)\}`)
-	trailingNoise  = lazy(`(?:[.,\s]|\. not found)+$`)
-	startupTaintRE = lazy(`^(?:node(?:\.cloudprovider|\.alpha)?\.kubernetes\.io/(?:not-ready|notReady|unreachable|\w+-pressure|network-unavailable|out-of-service|uninitialized|shutdown)|.*agent-not-ready|karpenter\.sh/unregistered|startup-taint\..*)$`)
+	countedRE      = lazy.MustCompile(`(?:^|, ?)(\d+) `)
+	reasonTaintRE  = lazy.MustCompile(`\{([^\s:{}]+): ?([^{}]*)\}`)
+	trailingNoise  = lazy.MustCompile(`(?:[.,\s]|\. not found)+$`)
+	startupTaintRE = lazy.MustCompile(`^(?:node(?:\.cloudprovider|\.alpha)?\.kubernetes\.io/(?:not-ready|notReady|unreachable|\w+-pressure|network-unavailable|out-of-service|uninitialized|shutdown)|.*agent-not-ready|karpenter\.sh/unregistered|startup-taint\..*)$`)
 )
 
 // parseReason reads one reason, without its count.

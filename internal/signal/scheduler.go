@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"example.com/why-pending/internal/lazy"
 	"example.com/why-pending/rules"
 )
 
@@ -27,14 +28,14 @@ type Scheduling struct {
 }
 
 var (
-	availableRE = lazy(`(?i)\b0/(\d+) nodes are available:?`)
-	draNoiseRE  = lazy(`no new claims to deallocate|still not schedulable|deallocation of ResourceClaim completed`)
+	availableRE = lazy.MustCompile(`(?i)\b0/(\d+) nodes are available:?`)
+	draNoiseRE  = lazy.MustCompile(`no new claims to deallocate|still not schedulable|deallocation of ResourceClaim completed`)
 	// Before Kubernetes 1.9 a count followed its reason, in brackets.
-	predicatesRE    = lazy(`(?i)no nodes are available that match all of the (?:following )?predicates:+`)
-	predicateRE     = lazy(`([^,()]+) \((\d+)\)`)
-	pluginFailureRE = lazy(`(?i)(?:running|error while running) (?:"?\w+"? )?(?:pre)?(?:filter|bind|reserve) plugin.*`)
+	predicatesRE    = lazy.MustCompile(`(?i)no nodes are available that match all of the (?:following )?predicates:+`)
+	predicateRE     = lazy.MustCompile(`([^,()]+) \((\d+)\)`)
+	pluginFailureRE = lazy.MustCompile(`(?i)(?:running|error while running) (?:"?\w+"? )?(?:pre)?(?:filter|bind|reserve) plugin.*`)
 	// wholePodRE matches what old releases wrote with no "0/N nodes" before it.
-	wholePodRE = lazy(`(?i)no nodes available to schedule pods|pod has unbound .*|persistentvolumeclaim "[^"]+" (?:not found|is being deleted|bound to).*|` +
+	wholePodRE = lazy.MustCompile(`(?i)no nodes available to schedule pods|pod has unbound .*|persistentvolumeclaim "[^"]+" (?:not found|is being deleted|bound to).*|` +
 		`PersistentVolumeClaim is not bound.*|waiting for ephemeral volume controller.*|Scheduling is blocked due to.*|binding volumes: .*|\d+ (?:node\(s\) |Insufficient |Too many pods).*`)
 )
 

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"sigs.k8s.io/yaml"
+
+	"example.com/why-pending/internal/lazy"
 )
 
 // Status is what Cluster Autoscaler writes to its status ConfigMap. A crash
@@ -134,7 +136,7 @@ func (y yamlGroup) status() GroupStatus {
 	return g
 }
 
-var statusCountRE = lazy(`(\w+)=(\d+)`)
+var statusCountRE = lazy.MustCompile(`(\w+)=(\d+)`)
 
 func parseTextStatus(text string) Status {
 	var s Status

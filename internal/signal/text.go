@@ -7,6 +7,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"example.com/why-pending/internal/lazy"
 	"example.com/why-pending/rules"
 )
 
@@ -24,7 +25,7 @@ func union(list []rules.ID, more ...rules.ID) []rules.ID {
 }
 
 // capture returns the first group of re that matched something in text.
-func capture(re lazyRegexp, text string) string {
+func capture(re lazy.Regexp, text string) string {
 	m := re().FindStringSubmatch(text)
 	for i := 1; i < len(m); i++ {
 		if m[i] != "" {
@@ -79,7 +80,7 @@ func shorten(s string, limit int) string {
 // goTime matches a time as Go's %v prints it, without the monotonic reading.
 const goTime = `\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(?:\.\d+)? [+-]\d{4}`
 
-var goTimeRE = lazy(goTime)
+var goTimeRE = lazy.MustCompile(goTime)
 
 // parseTime reads RFC 3339 or Go's own layout into UTC, and returns zero for anything else.
 func parseTime(s string) time.Time {

@@ -1,11 +1,11 @@
 package files
 
 import (
-	"regexp"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"example.com/why-pending/internal/lazy"
 	"example.com/why-pending/internal/snapshot"
 )
 
@@ -88,11 +88,11 @@ func (c *census) broken(kinds map[snapshot.Kind]bool, file string) {
 	}
 }
 
-var forbiddenRE = regexp.MustCompile(`cannot list resource "(\w+)" in API group "([\w.]*)"`)
+var forbiddenRE = lazy.MustCompile(`cannot list resource "(\w+)" in API group "([\w.]*)"`)
 
 // noteForbidden reads kubectl's complaints, which a dump has among its objects if stderr went to the same file.
 func (c *census) noteForbidden(text []byte) {
-	for _, m := range forbiddenRE.FindAllSubmatch(text, -1) {
+	for _, m := range forbiddenRE().FindAllSubmatch(text, -1) {
 		for _, a := range snapshot.APIs() {
 			if a.Resource == string(m[1]) && a.Group == string(m[2]) {
 				c.unread[a.Kind] = snapshot.Forbidden

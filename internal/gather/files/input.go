@@ -10,11 +10,12 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"regexp"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/runes"
 	"golang.org/x/text/transform"
+
+	"example.com/why-pending/internal/lazy"
 )
 
 // An Input is a file, a folder or a stream.
@@ -55,10 +56,10 @@ func withoutPath(err error) error {
 }
 
 // asideLineRE matches a prompt, a code fence, or what a CLI writes to stderr beside its result.
-var asideLineRE = regexp.MustCompile("(?m)^(?:```|WARNING: |(?:\\S*|\\[.*\\]|PS .*)[$%>❯](?: +(?:az|aws|eksctl|gcloud|cat) | *\\r?$)).*$")
+var asideLineRE = lazy.MustCompile("(?m)^(?:```|WARNING: |(?:\\S*|\\[.*\\]|PS .*)[$%>❯](?: +(?:az|aws|eksctl|gcloud|cat) | *\\r?$)).*$")
 
 // WithoutAsides blanks the lines that come along when a CLI's JSON or YAML is copied from a terminal. The others keep their numbers.
-func WithoutAsides(text []byte) []byte { return asideLineRE.ReplaceAll(text, nil) }
+func WithoutAsides(text []byte) []byte { return asideLineRE().ReplaceAll(text, nil) }
 
 // Text opens a file or stream as UTF-8 text: it undoes gzip and UTF-16, and drops a byte order mark.
 // Its own errors name the input; those of reading do not.

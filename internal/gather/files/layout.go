@@ -2,11 +2,11 @@ package files
 
 import (
 	"path"
-	"regexp"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"example.com/why-pending/internal/lazy"
 	"example.com/why-pending/internal/snapshot"
 )
 
@@ -51,10 +51,10 @@ func (s source) failedKind() snapshot.Kind {
 }
 
 // podLogRE matches where kubectl cluster-info dump, must-gather and support bundles put a container's log.
-var podLogRE = regexp.MustCompile(`(?:^|/)(?:[^/]+/[^/]+/logs\.txt|pods/.+/logs/[^/]+\.log|pods/logs/.+\.log)$`)
+var podLogRE = lazy.MustCompile(`(?:^|/)(?:[^/]+/[^/]+/logs\.txt|pods/.+/logs/[^/]+\.log|pods/logs/.+\.log)$`)
 
 // otherPodsLog reports whether the file is the log of a pod that is no autoscaler. Such logs can be most of a dump.
 func (s source) otherPodsLog() bool {
-	place := podLogRE.FindString(s.path)
-	return place != "" && !autoscalerRE.MatchString(place) && strings.Count(s.path, "/") > 2
+	place := podLogRE().FindString(s.path)
+	return place != "" && !autoscalerRE().MatchString(place) && strings.Count(s.path, "/") > 2
 }

@@ -7,9 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"example.com/why-pending/internal/lazy"
 )
 
 // A scanner cuts a file into JSON objects, YAML objects and other text, whatever its name and however they are mixed.
@@ -50,11 +51,11 @@ type malformed struct{ error }
 func (m malformed) Unwrap() error { return m.error }
 
 var (
-	jsonStartRE = regexp.MustCompile(`^(?:\{\s*(?:"|\}|$)|\[\s*(?:\{|\]\s*$|$))`)
-	flowStartRE = regexp.MustCompile(`^\{\s*(?:#.*\s*)*'?(?:apiVersion|kind|items|metadata)'?:`)
-	yamlStartRE = regexp.MustCompile(`^(?:- +)?["']?[a-z][A-Za-z]*["']? *:(?:\s|$)`)
-	typeKeyRE   = regexp.MustCompile(`^(?:- +)?["']?(?:apiVersion|kind)["']? *:`)
-	chatterRE   = regexp.MustCompile(`^(?:error|warning|bash|zsh|note):`)
+	jsonStartRE = lazy.MustCompile(`^(?:\{\s*(?:"|\}|$)|\[\s*(?:\{|\]\s*$|$))`)
+	flowStartRE = lazy.MustCompile(`^\{\s*(?:#.*\s*)*'?(?:apiVersion|kind|items|metadata)'?:`)
+	yamlStartRE = lazy.MustCompile(`^(?:- +)?["']?[a-z][A-Za-z]*["']? *:(?:\s|$)`)
+	typeKeyRE   = lazy.MustCompile(`^(?:- +)?["']?(?:apiVersion|kind)["']? *:`)
+	chatterRE   = lazy.MustCompile(`^(?:error|warning|bash|zsh|note):`)
 )
 
 // run scans to the end, or to an error that leaves the rest unreadable. The queue keeps the first of the others.
@@ -90,14 +91,14 @@ func (s *scanner) next() error {
 	head = head[indent:]
 	switch {
 	case len(head) == 0 || indent > 0 && s.inBlock || s.text.inSection:
-	case head[0] == '{' && flowStartRE.Match(head):
+	case head[0] == '{' && flowStartRE().Match(head):
 		return s.flowYAML()
 	case head[0] == '{' || head[0] == '[':
-		if jsonStartRE.Match(head) && (indent == 0 || !s.afterColon) {
+		if jsonStartRE().Match(head) && (indent == 0 || !s.afterColon) {
 			discard(s.in, indent)
 			return s.json()
 		}
-	case typeKeyRE.Match(head) || indent == 0 && mayStartYAML(head):
+	case typeKeyRE().Match(head) || indent == 0 && mayStartYAML(head):
 		return s.yaml(indent)
 	}
 	line, err := s.readLine()
@@ -110,16 +111,16 @@ func (s *scanner) next() error {
 	return s.text.line(line)
 }
 
-var asideRE = regexp.MustCompile(`^\s*(?:$|#|---|\.\.\.\s*$|` + "```" + `|(?i:warning)\b|Pulled: |Digest: |\w+\.go:\d+: |.*[$%>] +(?:helm|kustomize|kubectl|cat) )`)
+var asideRE = lazy.MustCompile(`^\s*(?:$|#|---|\.\.\.\s*$|` + "```" + `|(?i:warning)\b|Pulled: |Digest: |\w+\.go:\d+: |.*[$%>] +(?:helm|kustomize|kubectl|cat) )`)
 
 func (s *scanner) noteStray(text []byte, line int) {
-	if first, _, _ := bytes.Cut(text, []byte("\n")); s.stray == nil && !asideRE.Match(first) {
+	if first, _, _ := bytes.Cut(text, []byte("\n")); s.stray == nil && !asideRE().Match(first) {
 		s.stray = placed{line, fmt.Errorf("%.60q is not part of an object with an apiVersion and a kind", bytes.TrimSpace(first))}
 	}
 }
 
 func mayStartYAML(head []byte) bool {
-	return (head[0] >= 'a' || head[0] == '-' || head[0] == '"' || head[0] == '\'') && yamlStartRE.Match(head) && !chatterRE.Match(head)
+	return (head[0] >= 'a' || head[0] == '-' || head[0] == '"' || head[0] == '\'') && yamlStartRE().Match(head) && !chatterRE().Match(head)
 }
 
 func indentOf(line []byte) int {

@@ -2,8 +2,8 @@ package files
 
 import (
 	"bytes"
-	"regexp"
 
+	"example.com/why-pending/internal/lazy"
 	"example.com/why-pending/internal/signal"
 )
 
@@ -31,9 +31,9 @@ func (t *textSink) openLog() {
 var (
 	sectionStart = []byte("==== START logs for ")
 	sectionEnd   = []byte("==== END logs for ")
-	autoscalerRE = regexp.MustCompile(`(?i)cluster-?autoscaler|karpenter`)
+	autoscalerRE = lazy.MustCompile(`(?i)cluster-?autoscaler|karpenter`)
 	// continuationRE matches the lines over which the clouds' SDKs spread an error.
-	continuationRE = regexp.MustCompile(`^(?:\s+\S|[{}]|-----|RESPONSE |ERROR CODE: |caused by: |(?:GET|PUT|POST|PATCH) http)`)
+	continuationRE = lazy.MustCompile(`^(?:\s+\S|[{}]|-----|RESPONSE |ERROR CODE: |caused by: |(?:GET|PUT|POST|PATCH) http)`)
 )
 
 func (t *textSink) line(line []byte) error {
@@ -43,7 +43,7 @@ func (t *textSink) line(line []byte) error {
 	switch {
 	case bytes.HasPrefix(line, sectionStart):
 		t.inSection, t.log = true, nil
-		if autoscalerRE.Match(line) {
+		if autoscalerRE().Match(line) {
 			t.openLog()
 		}
 		return nil
@@ -54,7 +54,7 @@ func (t *textSink) line(line []byte) error {
 		t.inSection, t.afterLog = false, false
 		t.openLog()
 		return err
-	case t.inSection || t.afterLog && continuationRE.Match(line) || len(line) > 0 && signal.IsLogLine(string(line)):
+	case t.inSection || t.afterLog && continuationRE().Match(line) || len(line) > 0 && signal.IsLogLine(string(line)):
 		return t.record(line)
 	}
 	t.afterLog = false

@@ -5,11 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"example.com/why-pending/internal/lazy"
 )
 
 // A yamlDoc is a YAML document as it is being read.
@@ -30,7 +31,7 @@ type yamlDoc struct {
 	joined bool
 }
 
-var yamlKeyRE = regexp.MustCompile(`^["']?([a-z_$.][\w./-]*)["']? *:(?:\s+(.*))?$`)
+var yamlKeyRE = lazy.MustCompile(`^["']?([a-z_$.][\w./-]*)["']? *:(?:\s+(.*))?$`)
 
 // yaml takes the document that starts here. It ends at the first line, no deeper than this one, that is not YAML.
 func (s *scanner) yaml(indent int) error {
@@ -83,12 +84,12 @@ func (d *yamlDoc) continues(line []byte, indent int) bool {
 	if line = line[indent:]; isDash(line) || line[0] == ']' || line[0] == '}' {
 		return true
 	}
-	m := yamlKeyRE.FindSubmatch(line)
-	if m == nil || chatterRE.Match(line) || d.inItems && len(d.keys) == 0 {
+	m := yamlKeyRE().FindSubmatch(line)
+	if m == nil || chatterRE().Match(line) || d.inItems && len(d.keys) == 0 {
 		return false
 	}
 	_, again := d.keys[string(m[1])]
-	return !again || !typeKeyRE.Match(line)
+	return !again || !typeKeyRE().Match(line)
 }
 
 func (s *scanner) yamlLine(d *yamlDoc, line []byte, number int) error {
@@ -120,7 +121,7 @@ func (d *yamlDoc) noteKey(line []byte) {
 	if len(line) == 0 || line[0] == ' ' {
 		return
 	}
-	if m := yamlKeyRE.FindSubmatch(line); m != nil {
+	if m := yamlKeyRE().FindSubmatch(line); m != nil {
 		value, _, _ := strings.Cut(string(m[2]), "#")
 		key := string(m[1])
 		d.keys[key] = strings.Trim(value, `"' `)

@@ -3,16 +3,17 @@ package files
 import (
 	"bytes"
 	"errors"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	nodes "go.yaml.in/yaml/v3"
 	"sigs.k8s.io/yaml"
+
+	"example.com/why-pending/internal/lazy"
 )
 
-var yamlErrorRE = regexp.MustCompile(`(?s)^(?:.*?yaml: )?(?:line (\d+): )?(.*)`)
+var yamlErrorRE = lazy.MustCompile(`(?s)^(?:.*?yaml: )?(?:line (\d+): )?(.*)`)
 
 // yamlToJSON converts as kubectl does. start is the number of text's first line, and any error is placed.
 func yamlToJSON(text []byte, start int) ([]byte, error) {
@@ -26,7 +27,7 @@ func yamlToJSON(text []byte, start int) ([]byte, error) {
 	if err == nil {
 		return data, nil
 	}
-	m := yamlErrorRE.FindStringSubmatch(err.Error())
+	m := yamlErrorRE().FindStringSubmatch(err.Error())
 	if strings.Contains(m[2], "exceeded max depth") {
 		return nil, placed{start, errTooDeep}
 	}
@@ -35,12 +36,12 @@ func yamlToJSON(text []byte, start int) ([]byte, error) {
 }
 
 // anchorRE matches every anchor, and some text inside strings.
-var anchorRE = regexp.MustCompile(`(?:^|[\s\[{,:?])&[\w-]`)
+var anchorRE = lazy.MustCompile(`(?:^|[\s\[{,:?])&[\w-]`)
 
 // anchored parses text if it may have an anchor, and otherwise returns nil.
 func anchored(text []byte) *nodes.Node {
 	var root nodes.Node
-	if bytes.IndexByte(text, '&') < 0 || !anchorRE.Match(text) || nodes.Unmarshal(text, &root) != nil {
+	if bytes.IndexByte(text, '&') < 0 || !anchorRE().Match(text) || nodes.Unmarshal(text, &root) != nil {
 		return nil
 	}
 	return &root

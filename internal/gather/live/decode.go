@@ -11,7 +11,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"sync"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -78,14 +77,8 @@ func decodeList(b body, api snapshot.API, onlyMetadata bool, add func(metav1.Obj
 	if !b.isProtobuf() {
 		return decodeJSONList(json.NewDecoder(b), api, add)
 	}
-	r := readers.Get().(*bufio.Reader)
-	r.Reset(b)
-	defer func() {
-		r.Reset(nil)
-		readers.Put(r)
-	}()
 	decode := itemDecoder(api, onlyMetadata)
-	return walkList(r, func(item []byte) error {
+	return walkList(bufio.NewReaderSize(b, 32<<10), func(item []byte) error {
 		obj, err := decode(item)
 		if err != nil {
 			return errMalformed
@@ -94,9 +87,6 @@ func decodeList(b body, api snapshot.API, onlyMetadata bool, add func(metav1.Obj
 		return nil
 	})
 }
-
-// readers are large because HTTP/2 acknowledges each read, which costs both ends a system call.
-var readers = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, 128<<10) }}
 
 func itemDecoder(api snapshot.API, onlyMetadata bool) func(item []byte) (metav1.Object, error) {
 	create := api.New

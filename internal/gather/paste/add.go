@@ -180,7 +180,7 @@ func (a *adder) qualify(ref snapshot.Ref) snapshot.Ref {
 			}
 		}
 		for _, e := range a.events {
-			if m := assignedRE.FindStringSubmatch(e.message); m != nil && m[1] != "" {
+			if m := assignedRE().FindStringSubmatch(e.message); m != nil && m[1] != "" {
 				a.namespaces[snapshot.Ref{Kind: snapshot.KindPod, Name: m[2]}] = m[1]
 			}
 		}

@@ -2,7 +2,6 @@ package paste
 
 import (
 	"iter"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,6 +9,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"example.com/why-pending/internal/lazy"
 )
 
 // A line is one line of text, without the space around it.
@@ -19,18 +20,18 @@ type line struct {
 }
 
 var (
-	colourRE = regexp.MustCompile("\x1b\\[[0-9;?]*[A-Za-z]")
+	colourRE = lazy.MustCompile("\x1b\\[[0-9;?]*[A-Za-z]")
 	// marginRE matches what a quotation, a CI log or the frame of k9s puts before each line.
-	marginRE = regexp.MustCompile(`^(?:(?:> ?)+|│ ?|\d{4}-\d\d-\d\dT[\d:.]+Z )`)
+	marginRE = lazy.MustCompile(`^(?:(?:> ?)+|│ ?|\d{4}-\d\d-\d\dT[\d:.]+Z )`)
 	// typography undoes what chat programs and editors do to text.
 	typography = strings.NewReplacer("\u00a0", " ", "\u200b", "", "\t", "        ", "’", "'", "‘", "'", "“", `"`, "”", `"`)
 )
 
 func split(text string) []line {
-	text = typography.Replace(colourRE.ReplaceAllString(strings.ToValidUTF8(text, "?"), ""))
+	text = typography.Replace(colourRE().ReplaceAllString(strings.ToValidUTF8(text, "?"), ""))
 	var lines []line
 	for _, raw := range rejoin(strings.Split(text, "\n")) {
-		raw = strings.TrimRight(raw[len(marginRE.FindString(raw)):], " \r\n│")
+		raw = strings.TrimRight(raw[len(marginRE().FindString(raw)):], " \r\n│")
 		if trimmed := strings.Trim(raw, " `"); trimmed != "" && strings.Contains(trimmed, " ") {
 			// Backticks may share a line with what they enclose.
 			lines = append(lines, line{len(raw) - len(strings.TrimLeft(raw, " ")), trimmed})
@@ -70,7 +71,7 @@ func rejoin(lines []string) []string {
 
 func startsLine(text string) bool {
 	_, isRow := parseRow(strings.TrimSpace(text))
-	return isRow || pendingRowRE.MatchString(text) || strings.HasPrefix(text, "  ") || marginRE.MatchString(text) || fenceRE.MatchString(text) || keyRE.MatchString(text) ||
+	return isRow || pendingRowRE().MatchString(text) || strings.HasPrefix(text, "  ") || marginRE().MatchString(text) || fenceRE().MatchString(text) || keyRE().MatchString(text) ||
 		isCommand(text) || startsMessage(text) && !strings.Contains(text, "reemption")
 }
 
@@ -135,13 +136,13 @@ func (f field) items() []string {
 	return items
 }
 
-var pairRE = regexp.MustCompile(`^([\w./-]+)(?:=|: *)(.*)$`)
+var pairRE = lazy.MustCompile(`^([\w./-]+)(?:=|: *)(.*)$`)
 
 // pairs reads labels, as key=value, and annotations, as key: value. The lines of a long annotation are left out.
 func (f field) pairs() map[string]string {
 	var pairs map[string]string
 	for item := range append(block{{f.indent + len(f.text) - len(f.value), f.value}}, f.body...).fields() {
-		if m := pairRE.FindStringSubmatch(item.text); m != nil {
+		if m := pairRE().FindStringSubmatch(item.text); m != nil {
 			if pairs == nil {
 				pairs = map[string]string{}
 			}
@@ -166,10 +167,10 @@ func (f field) resources() corev1.ResourceList {
 }
 
 // quantityRE leaves out long exponents, on which the API's parser would work for minutes.
-var quantityRE = regexp.MustCompile(`^[\d.]{1,30}(?:[A-Za-z]{1,2}|e\d\d?)?$`)
+var quantityRE = lazy.MustCompile(`^[\d.]{1,30}(?:[A-Za-z]{1,2}|e\d\d?)?$`)
 
 func quantity(text string) (resource.Quantity, bool) {
-	if !quantityRE.MatchString(text) {
+	if !quantityRE().MatchString(text) {
 		return resource.Quantity{}, false
 	}
 	q, err := resource.ParseQuantity(text)
@@ -192,14 +193,14 @@ func moment(text string) time.Time {
 const agePattern = `(?:\d{1,5}[smhdy]){1,3}|<unknown>|<invalid>`
 
 var (
-	agePartRE = regexp.MustCompile(`(\d{1,5})([smhdy])`)
+	agePartRE = lazy.MustCompile(`(\d{1,5})([smhdy])`)
 	ageUnits  = map[string]time.Duration{"s": time.Second, "m": time.Minute, "h": time.Hour, "d": 24 * time.Hour, "y": 365 * 24 * time.Hour}
 )
 
 // age reads an age such as 2d3h. It returns false for <unknown>.
 func age(text string) (time.Duration, bool) {
 	var total time.Duration
-	parts := agePartRE.FindAllStringSubmatch(text, 3)
+	parts := agePartRE().FindAllStringSubmatch(text, 3)
 	for _, m := range parts {
 		unit := ageUnits[m[2]]
 		total += time.Duration(min(int64(number(m[1])), int64(50*ageUnits["y"]/unit))) * unit

@@ -1,17 +1,17 @@
 package paste
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
+	"example.com/why-pending/internal/lazy"
 	"example.com/why-pending/internal/snapshot"
 )
 
 var (
-	commandRE = regexp.MustCompile(`(?:^|[\s$#%>❯➜])(?:kubectl(?:\.exe)?|oc|k|kc) +((?:-\S+(?: +[^-\s]\S*)? +)*(?:describe|get|events|logs)\b[^|;&>]*)`)
+	commandRE = lazy.MustCompile(`(?:^|[\s$#%>❯➜])(?:kubectl(?:\.exe)?|oc|k|kc) +((?:-\S+(?: +[^-\s]\S*)? +)*(?:describe|get|events|logs)\b[^|;&>]*)`)
 	// objectNameRE tells a name from a placeholder or a variable.
-	objectNameRE = regexp.MustCompile(`^[a-z0-9](?:[a-z0-9.-]*[a-z0-9])?$`)
+	objectNameRE = lazy.MustCompile(`^[a-z0-9](?:[a-z0-9.-]*[a-z0-9])?$`)
 
 	shortNames = map[string]snapshot.Kind{
 		"po": snapshot.KindPod, "no": snapshot.KindNode, "pvc": snapshot.KindVolumeClaim, "pv": snapshot.KindVolume, "pdb": snapshot.KindBudget,
@@ -22,7 +22,7 @@ var (
 )
 
 func isCommand(text string) bool {
-	return len(text) < 500 && commandRE.MatchString(text)
+	return len(text) < 500 && commandRE().MatchString(text)
 }
 
 // kindCalled returns the kind that kubectl knows by a word such as pod, pods, po or deployment.apps, or "".
@@ -45,7 +45,7 @@ func askedAbout(text string) snapshot.Ref {
 		ref  snapshot.Ref
 		args []string
 	)
-	words := strings.Fields(commandRE.FindStringSubmatch(text)[1])
+	words := strings.Fields(commandRE().FindStringSubmatch(text)[1])
 	for i := 0; i < len(words); i++ {
 		flag, value, joined := strings.Cut(words[i], "=")
 		isNamespace := flag == "-n" || flag == "--namespace"
@@ -54,7 +54,7 @@ func askedAbout(text string) snapshot.Ref {
 			value = words[i]
 		}
 		switch {
-		case isNamespace && objectNameRE.MatchString(value):
+		case isNamespace && objectNameRE().MatchString(value):
 			ref.Namespace = value
 		case !strings.HasPrefix(flag, "-"):
 			args = append(args, strings.Split(flag, "/")...)
@@ -62,7 +62,7 @@ func askedAbout(text string) snapshot.Ref {
 	}
 	if len(args) > 1 && args[0] == "describe" {
 		ref.Kind = kindCalled(args[1])
-		if len(args) == 3 && ref.Kind != "" && objectNameRE.MatchString(args[2]) {
+		if len(args) == 3 && ref.Kind != "" && objectNameRE().MatchString(args[2]) {
 			ref.Name = args[2]
 		}
 	}

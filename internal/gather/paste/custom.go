@@ -3,7 +3,6 @@ package paste
 import (
 	"encoding/json"
 	"reflect"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"example.com/why-pending/internal/lazy"
 	"example.com/why-pending/internal/snapshot"
 )
 
@@ -97,16 +97,16 @@ func memberCalled(v reflect.Value, label string) reflect.Value {
 }
 
 var (
-	wordsRE     = regexp.MustCompile(`^[A-Za-z -]+$`)
-	wordStartRE = regexp.MustCompile(`(?:^|-)[A-Z]+`)
+	wordsRE     = lazy.MustCompile(`^[A-Za-z -]+$`)
+	wordStartRE = lazy.MustCompile(`(?:^|-)[A-Z]+`)
 )
 
 // mapKey undoes what kubectl does to a key that has only letters and dashes: ephemeral-storage becomes "Ephemeral - Storage".
 func mapKey(label string) string {
-	if !wordsRE.MatchString(label) {
+	if !wordsRE().MatchString(label) {
 		return label
 	}
-	return wordStartRE.ReplaceAllStringFunc(strings.ReplaceAll(label, " ", ""), strings.ToLower)
+	return wordStartRE().ReplaceAllStringFunc(strings.ReplaceAll(label, " ", ""), strings.ToLower)
 }
 
 // elements cuts a list apart. Nothing marks where one struct ends, but the keys of each are in order.

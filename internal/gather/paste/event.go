@@ -2,10 +2,10 @@ package paste
 
 import (
 	"cmp"
-	"regexp"
 	"strings"
 	"time"
 
+	"example.com/why-pending/internal/lazy"
 	"example.com/why-pending/internal/signal"
 	"example.com/why-pending/internal/snapshot"
 )
@@ -30,16 +30,16 @@ const (
 
 var (
 	// describedRowRE matches a row of kubectl describe. Its source may be lacking, or name a node after a comma.
-	describedRowRE = regexp.MustCompile(`^(Normal|Warning) +(\w+) +` + seenPattern + ` +(?:([a-z][\w./-]*)(?:, \S+)?(  +| ))?(.*)$`)
+	describedRowRE = lazy.MustCompile(`^(Normal|Warning) +(\w+) +` + seenPattern + ` +(?:([a-z][\w./-]*)(?:, \S+)?(  +| ))?(.*)$`)
 	// listedRowRE matches a row of kubectl get events or kubectl events.
-	listedRowRE = regexp.MustCompile(`^(?:([a-z0-9-]+) +)?` + seenPattern + ` +(Normal|Warning) +(\w+) +([\w.]+)/(\S+) +(.*)$`)
+	listedRowRE = lazy.MustCompile(`^(?:([a-z0-9-]+) +)?` + seenPattern + ` +(Normal|Warning) +(\w+) +([\w.]+)/(\S+) +(.*)$`)
 	// wideRE matches the columns that -o wide puts around the message.
-	wideRE      = regexp.MustCompile(`^(?:(spec\.\S+)  +)?(?:([a-z][\w./-]*)(?:, \S+)?  +)?(.*?)  +(` + agePattern + `) +(\d+) +\S+$`)
-	fieldPathRE = regexp.MustCompile(`^(spec\.\w+\{[^}]*\}): `)
-	sourceRE    = regexp.MustCompile(`-(?:scheduler|controller|autoscaler)$|^(?:kubelet|karpenter|multus)$|[./]`)
-	assignedRE  = regexp.MustCompile(`^Successfully assigned (?:([a-z0-9-]+)/)?([a-z0-9.-]+) to (\S+)`)
-	tallyRE     = regexp.MustCompile(`\b0/\d+ nodes are available`)
-	openingRE   = regexp.MustCompile(`^\W*(?:0/\d+ nodes are available|[Pp]od (?:didn't trigger|triggered) scale-up|Failed to |Error[: ])`)
+	wideRE      = lazy.MustCompile(`^(?:(spec\.\S+)  +)?(?:([a-z][\w./-]*)(?:, \S+)?  +)?(.*?)  +(` + agePattern + `) +(\d+) +\S+$`)
+	fieldPathRE = lazy.MustCompile(`^(spec\.\w+\{[^}]*\}): `)
+	sourceRE    = lazy.MustCompile(`-(?:scheduler|controller|autoscaler)$|^(?:kubelet|karpenter|multus)$|[./]`)
+	assignedRE  = lazy.MustCompile(`^Successfully assigned (?:([a-z0-9-]+)/)?([a-z0-9.-]+) to (\S+)`)
+	tallyRE     = lazy.MustCompile(`\b0/\d+ nodes are available`)
+	openingRE   = lazy.MustCompile(`^\W*(?:0/\d+ nodes are available|[Pp]od (?:didn't trigger|triggered) scale-up|Failed to |Error[: ])`)
 )
 
 func parseRow(text string) (event, bool) {
@@ -47,25 +47,25 @@ func parseRow(text string) (event, bool) {
 		return event{}, false
 	}
 	var e event
-	if m := describedRowRE.FindStringSubmatch(text); m != nil {
+	if m := describedRowRE().FindStringSubmatch(text); m != nil {
 		e = event{warning: m[1] == "Warning", reason: m[2], source: m[6], message: m[8]}
 		e.seen(m[3], m[4], m[5])
-		if m[7] == " " && !sourceRE.MatchString(e.source) {
+		if m[7] == " " && !sourceRE().MatchString(e.source) {
 			// The columns have collapsed, and this is the message's first word.
 			e.source, e.message = "", e.source+" "+e.message
 		}
-	} else if m := listedRowRE.FindStringSubmatch(text); m != nil {
+	} else if m := listedRowRE().FindStringSubmatch(text); m != nil {
 		kind := cmp.Or(kindCalled(m[7]), snapshot.Kind(m[7]))
 		e = event{about: snapshot.Ref{Kind: kind, Namespace: m[1], Name: m[8]}, warning: m[5] == "Warning", reason: m[6], message: m[9]}
 		e.seen(m[2], m[3], m[4])
-		if wide := wideRE.FindStringSubmatch(e.message); wide != nil {
+		if wide := wideRE().FindStringSubmatch(e.message); wide != nil {
 			e.fieldPath, e.source, e.message = wide[1], wide[2], wide[3]
 			e.seen(m[2], wide[5], wide[4])
 		}
 	} else {
 		return e, false
 	}
-	if m := fieldPathRE.FindStringSubmatch(e.message); m != nil {
+	if m := fieldPathRE().FindStringSubmatch(e.message); m != nil {
 		e.fieldPath, e.message = m[1], e.message[len(m[0]):]
 	}
 	return e, true
@@ -79,7 +79,7 @@ func (e *event) seen(last, count, first string) {
 
 // startsMessage reports whether a line is the start of a message, and so not the rest of the one above.
 func startsMessage(text string) bool {
-	if !openingRE.MatchString(text) {
+	if !openingRE().MatchString(text) {
 		return false
 	}
 	// After "preemption:" the scheduler starts a second tally.
@@ -123,7 +123,7 @@ var reasonsByKind = map[signal.Kind]string{
 
 // bareEvent makes the event that a message would have been part of.
 func bareEvent(text string) event {
-	if at := tallyRE.FindStringIndex(text); at != nil {
+	if at := tallyRE().FindStringIndex(text); at != nil {
 		text = strings.TrimRight(text[at[0]:], `"',`)
 	}
 	e := event{warning: true, message: text}

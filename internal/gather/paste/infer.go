@@ -147,7 +147,7 @@ func showWaiting(events []*snapshot.Event) bool {
 
 func nodeOf(events []*snapshot.Event) string {
 	for _, e := range slices.Backward(events) {
-		if m := assignedRE.FindStringSubmatch(e.Message); m != nil {
+		if m := assignedRE().FindStringSubmatch(e.Message); m != nil {
 			return m[3]
 		}
 	}

@@ -1,7 +1,6 @@
 package paste
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -9,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"example.com/why-pending/internal/lazy"
 	"example.com/why-pending/internal/snapshot"
 )
 
@@ -22,9 +22,9 @@ type resident struct {
 const momentPattern = `\w{3}, \d\d \w{3} \d{4} [\d:]{8} [+-]\d{4}`
 
 var (
-	taintRE     = regexp.MustCompile(`^([\w./-]+)(?:=([\w.-]*))?:(NoSchedule|PreferNoSchedule|NoExecute)$`)
-	conditionRE = regexp.MustCompile(`^(\S+) +(True|False|Unknown) +(` + momentPattern + `) +(` + momentPattern + `) *(\S*) *(.*)$`)
-	residentRE  = regexp.MustCompile(`^(\S+) +(\S+) +(\S+) \(-?\d+%\) +\S+ \(-?\d+%\) +(\S+) \(-?\d+%\) +\S+ \(-?\d+%\) *(\S*)$`)
+	taintRE     = lazy.MustCompile(`^([\w./-]+)(?:=([\w.-]*))?:(NoSchedule|PreferNoSchedule|NoExecute)$`)
+	conditionRE = lazy.MustCompile(`^(\S+) +(True|False|Unknown) +(` + momentPattern + `) +(` + momentPattern + `) *(\S*) *(.*)$`)
+	residentRE  = lazy.MustCompile(`^(\S+) +(\S+) +(\S+) \(-?\d+%\) +\S+ \(-?\d+%\) +(\S+) \(-?\d+%\) +\S+ \(-?\d+%\) *(\S*)$`)
 )
 
 func (r *reader) node(meta metav1.ObjectMeta, b block) described {
@@ -36,13 +36,13 @@ func (r *reader) node(meta metav1.ObjectMeta, b block) described {
 		n.Annotations[snapshot.PartialAnnotation] = snapshot.Named
 	}
 	for _, item := range b.get("Taints").items() {
-		if m := taintRE.FindStringSubmatch(item); m != nil {
+		if m := taintRE().FindStringSubmatch(item); m != nil {
 			n.Spec.Taints = append(n.Spec.Taints, corev1.Taint{Key: m[1], Value: m[2], Effect: corev1.TaintEffect(m[3])})
 		}
 	}
 	r.see(moment(b.get("Lease").body.value("RenewTime")))
 	for _, l := range b.get("Conditions").body {
-		if m := conditionRE.FindStringSubmatch(l.text); m != nil {
+		if m := conditionRE().FindStringSubmatch(l.text); m != nil {
 			heard, changed := moment(m[3]), moment(m[4])
 			r.see(heard)
 			r.see(changed)
@@ -75,7 +75,7 @@ func residents(table, totals block) []resident {
 	var pods []resident
 	holder := 0
 	for _, l := range table {
-		m := residentRE.FindStringSubmatch(l.text)
+		m := residentRE().FindStringSubmatch(l.text)
 		if m == nil {
 			continue
 		}

@@ -10,6 +10,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"example.com/why-pending/internal/lazy"
 	"example.com/why-pending/internal/snapshot"
 )
 
@@ -17,12 +18,12 @@ import (
 const random = `[bcdfghjklmnpqrstvwxz24-9]`
 
 var (
-	cronPodRE    = regexp.MustCompile(`^(.+-\d{8})-` + random + `{5}$`)
-	replicaPodRE = regexp.MustCompile(`^(.+-` + random + `{8,10})-` + random + `{5}$`)
+	cronPodRE    = lazy.MustCompile(`^(.+-\d{8})-` + random + `{5}$`)
+	replicaPodRE = lazy.MustCompile(`^(.+-` + random + `{8,10})-` + random + `{5}$`)
 	// A name that would be too long loses the end of its prefix, dash included.
-	clippedPodRE  = regexp.MustCompile(`^(.{58})` + random + `{5}$`)
-	suffixedPodRE = regexp.MustCompile(`^(.+)-` + random + `{5}$`)
-	ordinalPodRE  = regexp.MustCompile(`^(.+)-\d{1,4}$`)
+	clippedPodRE  = lazy.MustCompile(`^(.{58})` + random + `{5}$`)
+	suffixedPodRE = lazy.MustCompile(`^(.+)-` + random + `{5}$`)
+	ordinalPodRE  = lazy.MustCompile(`^(.+)-\d{1,4}$`)
 )
 
 // controller guesses a pod's controller from its name, which is all that a node's table gives. To leave it out would make
@@ -35,8 +36,8 @@ func (r resident) controller(node string) (kind snapshot.Kind, name string) {
 		re   *regexp.Regexp
 		kind snapshot.Kind
 	}{
-		{cronPodRE, snapshot.KindJob}, {replicaPodRE, snapshot.KindReplicaSet}, {suffixedPodRE, r.daemonOrJob()},
-		{clippedPodRE, snapshot.KindReplicaSet}, {ordinalPodRE, snapshot.KindStatefulSet},
+		{cronPodRE(), snapshot.KindJob}, {replicaPodRE(), snapshot.KindReplicaSet}, {suffixedPodRE(), r.daemonOrJob()},
+		{clippedPodRE(), snapshot.KindReplicaSet}, {ordinalPodRE(), snapshot.KindStatefulSet},
 	} {
 		if m := form.re.FindStringSubmatch(r.name); m != nil {
 			return form.kind, m[1]

@@ -5,12 +5,12 @@
 package paste
 
 import (
-	"regexp"
 	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"example.com/why-pending/internal/lazy"
 	"example.com/why-pending/internal/signal"
 	"example.com/why-pending/internal/snapshot"
 )
@@ -75,10 +75,10 @@ func (p *Paste) DropBareMessages() {
 	p.events = slices.DeleteFunc(p.events, func(e event) bool { return e.about.Name == "" })
 }
 
-var nothingFoundRE = regexp.MustCompile(`(?m)^No (?:resources|events) found`)
+var nothingFoundRE = lazy.MustCompile(`(?m)^No (?:resources|events) found`)
 
 // SaysNothingFound reports whether text has kubectl's words for an empty list.
-func SaysNothingFound(text string) bool { return nothingFoundRE.MatchString(text) }
+func SaysNothingFound(text string) bool { return nothingFoundRE().MatchString(text) }
 
 // NodesCounted returns the number of nodes in the scheduler's latest refusal, or 0.
 func NodesCounted(events []*snapshot.Event) int {

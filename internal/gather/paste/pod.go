@@ -1,13 +1,13 @@
 package paste
 
 import (
-	"regexp"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"example.com/why-pending/internal/lazy"
 	"example.com/why-pending/internal/snapshot"
 )
 
@@ -79,12 +79,12 @@ func podSpec(b block) corev1.PodSpec {
 		spec.Volumes = append(spec.Volumes, corev1.Volume{Name: v.key, VolumeSource: volumeSource(v.body)})
 	}
 	for _, item := range b.get("Tolerations").items() {
-		if m := tolerationRE.FindStringSubmatch(item); m != nil {
+		if m := tolerationRE().FindStringSubmatch(item); m != nil {
 			spec.Tolerations = append(spec.Tolerations, toleration(m))
 		}
 	}
 	for _, item := range b.get("Topology Spread Constraints").items() {
-		if m := spreadRE.FindStringSubmatch(item); m != nil {
+		if m := spreadRE().FindStringSubmatch(item); m != nil {
 			spec.TopologySpreadConstraints = append(spec.TopologySpreadConstraints, corev1.TopologySpreadConstraint{
 				TopologyKey: m[1], WhenUnsatisfiable: corev1.UnsatisfiableConstraintAction(m[2]), MaxSkew: number(m[3]),
 				LabelSelector: selector(field{key: m[4], value: m[4]}),
@@ -95,9 +95,9 @@ func podSpec(b block) corev1.PodSpec {
 }
 
 var (
-	tolerationRE = regexp.MustCompile(`^(?:(op=Exists)|([\w./-]*)(?:=([\w.-]*))?(?::(NoSchedule|PreferNoSchedule|NoExecute))?( op=Exists)?)(?: for (\d+)s)?$`)
-	spreadRE     = regexp.MustCompile(`^(\S+):(\w+) when max skew (\d+) is exceeded(?: for selector (.*))?$`)
-	portRE       = regexp.MustCompile(`\b([1-9]\d*)/(TCP|UDP|SCTP)`)
+	tolerationRE = lazy.MustCompile(`^(?:(op=Exists)|([\w./-]*)(?:=([\w.-]*))?(?::(NoSchedule|PreferNoSchedule|NoExecute))?( op=Exists)?)(?: for (\d+)s)?$`)
+	spreadRE     = lazy.MustCompile(`^(\S+):(\w+) when max skew (\d+) is exceeded(?: for selector (.*))?$`)
+	portRE       = lazy.MustCompile(`\b([1-9]\d*)/(TCP|UDP|SCTP)`)
 )
 
 func toleration(m []string) corev1.Toleration {
@@ -116,7 +116,7 @@ func containers(b block) []corev1.Container {
 	for f := range b.fields() {
 		c := corev1.Container{Name: f.key, Image: f.body.value("Image"), Resources: requirements(f.body)}
 		c.Command, c.Args = f.body.get("Command").items(), f.body.get("Args").items()
-		for _, m := range portRE.FindAllStringSubmatch(f.body.value("Host Port", "Host Ports"), -1) {
+		for _, m := range portRE().FindAllStringSubmatch(f.body.value("Host Port", "Host Ports"), -1) {
 			c.Ports = append(c.Ports, corev1.ContainerPort{ContainerPort: number(m[1]), HostPort: number(m[1]), Protocol: corev1.Protocol(m[2])})
 		}
 		all = append(all, c)

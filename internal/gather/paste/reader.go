@@ -2,10 +2,10 @@ package paste
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
+	"example.com/why-pending/internal/lazy"
 	"example.com/why-pending/internal/signal"
 	"example.com/why-pending/internal/snapshot"
 )
@@ -36,22 +36,22 @@ type description struct {
 const maxTried = 2000
 
 var (
-	fenceRE  = regexp.MustCompile("^(?:```|~~~)")
-	nameRE   = regexp.MustCompile(`^Name: +\S+$`)
-	secondRE = regexp.MustCompile(`^(?:Namespace|Roles?|Labels|Priority|IsDefaultClass|Status|Events):`)
-	keyRE    = regexp.MustCompile(`^[A-Z][\w -]{0,60}:(?: |$)`)
+	fenceRE  = lazy.MustCompile("^(?:```|~~~)")
+	nameRE   = lazy.MustCompile(`^Name: +\S+$`)
+	secondRE = lazy.MustCompile(`^(?:Namespace|Roles?|Labels|Priority|IsDefaultClass|Status|Events):`)
+	keyRE    = lazy.MustCompile(`^[A-Z][\w -]{0,60}:(?: |$)`)
 	// resumeRE matches the keys at which a description that has lost its head is taken up.
-	resumeRE = regexp.MustCompile(`^(?:(?:Init Containers|Containers|Conditions|Volumes|Allocatable|Capacity|Allocated resources):$|` +
+	resumeRE = lazy.MustCompile(`^(?:(?:Init Containers|Containers|Conditions|Volumes|Allocatable|Capacity|Allocated resources):$|` +
 		`(?:Events|Controlled By|QoS Class|Node-Selectors|Tolerations|Taints|Non-terminated Pods|Used By):|Status: +Pending$)`)
-	statusRE    = regexp.MustCompile(`^(?:Cluster-autoscaler status at |autoscalerStatus: |time: ["']?\d{4}-\d\d-\d\d \d)`)
-	statusEndRE = regexp.MustCompile(`^(?:BinaryData$|Events:|Name: +cluster-autoscaler)`)
+	statusRE    = lazy.MustCompile(`^(?:Cluster-autoscaler status at |autoscalerStatus: |time: ["']?\d{4}-\d\d-\d\d \d)`)
+	statusEndRE = lazy.MustCompile(`^(?:BinaryData$|Events:|Name: +cluster-autoscaler)`)
 )
 
 func (r *reader) run() {
 	for ; r.at < len(r.lines); r.at++ {
 		switch l := r.lines[r.at]; {
 		case l.text == "":
-		case fenceRE.MatchString(l.text):
+		case fenceRE().MatchString(l.text):
 			r.close()
 		case r.startsDescription():
 			r.close()
@@ -85,16 +85,16 @@ func (r *reader) next() line {
 // startsDescription tells an object's name from that of a ConfigMap volume or a reference.
 func (r *reader) startsDescription() bool {
 	nested := r.open != nil && !r.open.inEvents && r.lines[r.at].indent > r.open.indent
-	return !nested && nameRE.MatchString(r.lines[r.at].text) && secondRE.MatchString(r.next().text)
+	return !nested && nameRE().MatchString(r.lines[r.at].text) && secondRE().MatchString(r.next().text)
 }
 
 // key takes an outermost line of a description.
 func (r *reader) key(l line) bool {
-	if resumeRE.MatchString(l.text) && (r.open == nil || r.open.inEvents) {
+	if resumeRE().MatchString(l.text) && (r.open == nil || r.open.inEvents) {
 		r.close()
 		r.open = &description{indent: l.indent}
 	}
-	if r.open == nil || r.open.inEvents || !keyRE.MatchString(l.text) {
+	if r.open == nil || r.open.inEvents || !keyRE().MatchString(l.text) {
 		return false
 	}
 	r.open.indent = min(r.open.indent, l.indent)
@@ -123,11 +123,11 @@ func (r *reader) row() bool {
 	return true
 }
 
-var pendingRowRE = regexp.MustCompile(`^(?:([a-z0-9-]+) +)?([a-z0-9][a-z0-9.-]*) +0/\d+ +Pending +\d`)
+var pendingRowRE = lazy.MustCompile(`^(?:([a-z0-9-]+) +)?([a-z0-9][a-z0-9.-]*) +0/\d+ +Pending +\d`)
 
 // pendingRow takes a Pending pod in a table of pods.
 func (r *reader) pendingRow(l line) bool {
-	m := pendingRowRE.FindStringSubmatch(l.text)
+	m := pendingRowRE().FindStringSubmatch(l.text)
 	if m != nil {
 		r.listed = append(r.listed, snapshot.Ref{Kind: snapshot.KindPod, Namespace: cmp.Or(m[1], r.command.Namespace), Name: m[2]})
 	}
@@ -179,7 +179,7 @@ func (r *reader) mayContinue(at int) bool {
 		return false
 	}
 	text := r.lines[at].text
-	if _, isRow := parseRow(text); isRow || text == "" || fenceRE.MatchString(text) || isCommand(text) || nameRE.MatchString(text) {
+	if _, isRow := parseRow(text); isRow || text == "" || fenceRE().MatchString(text) || isCommand(text) || nameRE().MatchString(text) {
 		return false
 	}
 	return !startsMessage(text)
@@ -188,14 +188,14 @@ func (r *reader) mayContinue(at int) bool {
 // autoscalerStatus takes the text of the ConfigMap cluster-autoscaler-status.
 func (r *reader) autoscalerStatus() bool {
 	first := r.lines[r.at]
-	if !statusRE.MatchString(first.text) {
+	if !statusRE().MatchString(first.text) {
 		return false
 	}
 	var text strings.Builder
 	end := r.at
 	for ; end < len(r.lines); end++ {
 		l := r.lines[end]
-		if l.text != "" && l.indent < first.indent || statusEndRE.MatchString(l.text) || fenceRE.MatchString(l.text) || isCommand(l.text) {
+		if l.text != "" && l.indent < first.indent || statusEndRE().MatchString(l.text) || fenceRE().MatchString(l.text) || isCommand(l.text) {
 			break
 		}
 		text.WriteString(strings.Repeat(" ", max(l.indent-first.indent, 0)) + l.text + "\n")
@@ -238,7 +238,7 @@ func (r *reader) close() {
 // identify names the object of a description that has lost its head, as far as the prompt or the events tell.
 func identify(kind snapshot.Kind, asked snapshot.Ref, events []event) snapshot.Ref {
 	for _, e := range events {
-		if m := assignedRE.FindStringSubmatch(e.message); m != nil {
+		if m := assignedRE().FindStringSubmatch(e.message); m != nil {
 			return snapshot.Ref{Kind: snapshot.KindPod, Namespace: m[1], Name: m[2]}
 		}
 	}

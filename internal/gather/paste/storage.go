@@ -1,12 +1,13 @@
 package paste
 
 import (
-	"regexp"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"example.com/why-pending/internal/lazy"
 )
 
 var accessModeNames = map[string]corev1.PersistentVolumeAccessMode{
@@ -49,7 +50,7 @@ func claim(meta metav1.ObjectMeta, b block) *corev1.PersistentVolumeClaim {
 }
 
 var (
-	expressionRE = regexp.MustCompile(`^(\S+) (in|notin|exists|doesnotexist|gt|lt)(?: \[(.*)\])?$`)
+	expressionRE = lazy.MustCompile(`^(\S+) (in|notin|exists|doesnotexist|gt|lt)(?: \[(.*)\])?$`)
 	operators    = map[string]corev1.NodeSelectorOperator{
 		"in": corev1.NodeSelectorOpIn, "notin": corev1.NodeSelectorOpNotIn, "exists": corev1.NodeSelectorOpExists,
 		"doesnotexist": corev1.NodeSelectorOpDoesNotExist, "gt": corev1.NodeSelectorOpGt, "lt": corev1.NodeSelectorOpLt,
@@ -59,7 +60,7 @@ var (
 func expressions(term field) []corev1.NodeSelectorRequirement {
 	var all []corev1.NodeSelectorRequirement
 	for _, item := range term.items() {
-		if m := expressionRE.FindStringSubmatch(item); m != nil {
+		if m := expressionRE().FindStringSubmatch(item); m != nil {
 			values := strings.FieldsFunc(m[3], func(r rune) bool { return r == ',' || r == ' ' })
 			all = append(all, corev1.NodeSelectorRequirement{Key: m[1], Operator: operators[m[2]], Values: values})
 		}

@@ -1,7 +1,6 @@
 package paste
 
 import (
-	"regexp"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -11,12 +10,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"example.com/why-pending/internal/lazy"
 	"example.com/why-pending/internal/snapshot"
 )
 
 var (
-	countRE   = regexp.MustCompile(`(\d+) (\w+)`)
-	rollingRE = regexp.MustCompile(`^(\S+) max unavailable, (\S+) max surge$`)
+	countRE   = lazy.MustCompile(`(\d+) (\w+)`)
+	rollingRE = lazy.MustCompile(`^(\S+) max unavailable, (\S+) max surge$`)
 )
 
 // workload returns nil for a kind that is none.
@@ -29,7 +29,7 @@ func workload(kind snapshot.Kind, meta metav1.ObjectMeta, b block) metav1.Object
 		meta.Annotations[snapshot.PartialAnnotation] = snapshot.Named
 	}
 	count := map[string]int32{}
-	for _, m := range countRE.FindAllStringSubmatch(b.value("Replicas")+" "+b.value("Pods Status", "Pods Statuses"), -1) {
+	for _, m := range countRE().FindAllStringSubmatch(b.value("Replicas")+" "+b.value("Pods Status", "Pods Statuses"), -1) {
 		count[m[2]] = number(m[1])
 	}
 	selects, desired := selector(b.get("Selector")), new(count["desired"])
@@ -68,7 +68,7 @@ func workload(kind snapshot.Kind, meta metav1.ObjectMeta, b block) metav1.Object
 
 func strategy(b block) appsv1.DeploymentStrategy {
 	s := appsv1.DeploymentStrategy{Type: appsv1.DeploymentStrategyType(b.value("StrategyType"))}
-	if m := rollingRE.FindStringSubmatch(b.value("RollingUpdateStrategy")); m != nil {
+	if m := rollingRE().FindStringSubmatch(b.value("RollingUpdateStrategy")); m != nil {
 		s.RollingUpdate = &appsv1.RollingUpdateDeployment{MaxUnavailable: new(intstr.Parse(m[1])), MaxSurge: new(intstr.Parse(m[2]))}
 	}
 	return s
