@@ -23,7 +23,7 @@ func noteArrivals(resource string, objects int) {
 // It puts off the first collection, since most runs would spend a fifth of their time on those at 4, 8 and 16 MB.
 // After that, it keeps a large heap from doubling between collections.
 func paceCollection() {
-	const first = 64 << 20
+	const first = 56 << 20
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}
@@ -45,7 +45,7 @@ func growth(live uint64) int {
 	const least, most = 20, 200
 	ceiling := uint64(260 << 20)
 	if readsLittle.Load() {
-		ceiling = 72 << 20
+		ceiling = 64 << 20
 	}
 	return min(max(least, int(100*ceiling/max(live, 1))-100), most)
 }
