@@ -50,7 +50,6 @@ func ReadLog(r io.Reader, now time.Time) (Log, error) {
 	lr := &logReader{
 		in:    bufio.NewReaderSize(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), 64<<10),
 		now:   now,
-		seen:  memo{},
 		store: store{shelves: map[Kind]*shelf{}},
 	}
 	err := lr.run()
@@ -341,7 +340,7 @@ func (lr *logReader) flush() {
 func (lr *logReader) keep(r record) {
 	// The copy lets go of the line, which may be far longer.
 	r.text = strings.Clone(redact(strings.ToValidUTF8(shorten(r.text, maxText), "?")))
-	f, ok := r.fact(lr.seen)
+	f, ok := r.fact(&lr.seen)
 	if !ok {
 		return
 	}

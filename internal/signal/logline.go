@@ -149,7 +149,7 @@ func consoleRecord(rest string, at time.Time, level Level) record {
 }
 
 // fact returns what the record says, and sets its program if the framing did not.
-func (r *record) fact(seen memo) (Fact, bool) {
+func (r *record) fact(seen *memo) (Fact, bool) {
 	if r.unframed {
 		return r.unframedFact()
 	}
@@ -167,20 +167,39 @@ type message struct {
 }
 
 // memo holds what recent messages said, since every loop repeats most of the last.
-type memo map[message]Fact
+type memo struct {
+	facts map[message]*Fact
+	bytes int
+}
+
+// remember makes room by forgetting at random, so that a loop longer than the memo still finds some of its lines there.
+func (seen *memo) remember(m message, f Fact) {
+	const most, perFact = 12 << 20, 600
+	if seen.facts == nil {
+		seen.facts = map[message]*Fact{}
+	}
+	seen.bytes += perFact + len(m.text)
+	for old := range seen.facts {
+		if seen.bytes <= most {
+			break
+		}
+		delete(seen.facts, old)
+		seen.bytes -= perFact + len(old.text)
+	}
+	seen.facts[m] = &f
+}
 
 // fact returns what m says, which is zero if it says nothing.
-func (seen memo) fact(m message) Fact {
-	const maxMemo = 2048
-	f, ok := seen[m]
-	if ok {
-		return f
+func (seen *memo) fact(m message) Fact {
+	if f := seen.facts[m]; f != nil {
+		return *f
 	}
 	read := autoscalerFact
 	if m.program == Karpenter {
 		read = karpenterFact
 	}
-	if f, _, ok = read(m.text); !ok {
+	f, _, ok := read(m.text)
+	if !ok {
 		f = Fact{}
 		if m.level == Error {
 			f.Kind = AutoscalerErr
@@ -189,10 +208,7 @@ func (seen memo) fact(m message) Fact {
 	if f.Kind == AutoscalerErr || f.Kind == Halted {
 		f = shortageIn(m.text, m.program, f)
 	}
-	if len(seen) >= maxMemo {
-		clear(seen)
-	}
-	seen[m] = f
+	seen.remember(m, f)
 	return f
 }
 

@@ -2,6 +2,7 @@ package signal
 
 import (
 	"cmp"
+	"encoding/binary"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,8 +15,8 @@ const (
 	// maxMessage bounds LogEntry.Message.
 	maxMessage = 2000
 	// Each kind of fact has a budget of its own, so that a thousand pending pods
-	// cannot push out the one line that holds the cloud's error.
-	maxEntriesPerKind = 5000
+	// cannot push out the one line that holds the cloud's error. It has room for a line on each of 5,000 nodes.
+	maxEntriesPerKind = 10_000
 	maxBytesPerKind   = 4 << 20
 )
 
@@ -120,6 +121,20 @@ func identity(e LogEntry) string {
 	case e.Kind == ScaleUpTimedOut || e.Kind == ScaleUpFinished:
 		more = e.Time.String() // each is an attempt of its own
 	}
-	return fmt.Sprint([]string{string(e.Program), e.Pod, e.Node, e.Pool, e.Claim, e.ProviderID, e.Zone, e.CapacityType, e.Detail, e.Flag, e.Value, more},
-		e.Causes, e.Pods, e.Nodes, e.MachineTypes, e.ScaleUps, e.Since.Unix(), e.Until.Unix())
+	id := make([]byte, 0, 256)
+	for _, texts := range [...][]string{
+		{string(e.Program), e.Pod, e.Node, e.Pool, e.Claim, e.ProviderID, e.Zone, e.CapacityType, e.Detail, e.Flag, e.Value, more}, e.Pods, e.Nodes, e.MachineTypes,
+	} {
+		for _, text := range texts {
+			id = append(append(id, text...), 0)
+		}
+		id = append(id, 1)
+	}
+	for _, cause := range e.Causes {
+		id = append(append(id, cause...), 0)
+	}
+	for _, up := range e.ScaleUps {
+		id = fmt.Append(id, up)
+	}
+	return string(binary.AppendVarint(binary.AppendVarint(id, e.Since.Unix()), e.Until.Unix()))
 }
