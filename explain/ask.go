@@ -30,26 +30,34 @@ func (c *Cluster) Ask(ctx context.Context, q Question) (*Answer, error) {
 		return nil, err
 	}
 	if in.About != Nodes && len(in.subjects) == 0 && len(in.WhatIf) == 0 {
-		if _, err := settle(ctx, reading, in.scout); err != nil {
+		if err := in.scout(ctx, reading); err != nil {
 			return nil, err
 		}
 	}
 	return settle(ctx, reading, func(s *snapshot.Snapshot, wants *snapshot.Wants) (*Answer, error) { return c.diagnose(s, in, wants) })
 }
 
-// scout finds what many waiting pods will need read by diagnosing a few, so that all are diagnosed once and not in each round.
-func (in *inquiry) scout(s *snapshot.Snapshot, wants *snapshot.Wants) (*Answer, error) {
+// scout reads what many waiting pods will need by diagnosing a few, so that all are diagnosed once and not in each round.
+func (in *inquiry) scout(ctx context.Context, reading *live.Reading) (err error) {
+	for more := true; more && err == nil; {
+		s, wants := reading.Snapshot(), &snapshot.Wants{}
+		if !s.KnowsAll(snapshot.KindPod) {
+			pending.Diagnose(s, scouts(pending.Waiting(s, in.Namespace, in.selector)), pending.Options{Wants: wants})
+		}
+		more, err = reading.More(ctx, wants)
+	}
+	return err
+}
+
+// scouts returns a few from all over a long list, and none of a short one.
+func scouts[T any](all []T) (some []T) {
 	const many, few = 100, 10
-	if len(s.Unscheduled()) < many {
-		return nil, nil
+	if len(all) >= many {
+		for part := range slices.Chunk(all, 1+len(all)/few) {
+			some = append(some, part[0])
+		}
 	}
-	var sample []snapshot.Object
-	waiting := pending.Waiting(s, in.Namespace, in.selector)
-	for part := range slices.Chunk(waiting, 1+len(waiting)/few) {
-		sample = append(sample, part[0])
-	}
-	pending.Diagnose(s, sample, pending.Options{Wants: wants})
-	return nil, nil
+	return some
 }
 
 func (c *Cluster) gather(ctx context.Context, in *inquiry) (*live.Reading, error) {

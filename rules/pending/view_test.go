@@ -4,13 +4,12 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 
-	"example.com/why-pending/internal/fit"
-	"example.com/why-pending/internal/fleet"
 	"example.com/why-pending/internal/snapshot"
 	"example.com/why-pending/internal/testcluster"
 	"example.com/why-pending/rules"
@@ -50,40 +49,89 @@ func multiplied(s *snapshot.Snapshot, random *rand.Rand) *snapshot.Snapshot {
 	return b.Build(s.Context)
 }
 
-func TestSamplesGiveTheAnswerOfAllNodes(t *testing.T) {
-	type result struct {
-		Reports []rules.Report
-		Wanted  []string
-	}
-	answer := func(s *snapshot.Snapshot, sampled bool) result {
+// sameFromSamples holds the reports on every waiting pod, and the nodes whose pods they want read, to those from all nodes.
+func sameFromSamples(t *testing.T, name string, whole *snapshot.Snapshot) {
+	t.Helper()
+	answer := func(s *snapshot.Snapshot, sampled bool) ([]rules.Report, []string) {
 		c := &cluster{s: s, base: s, many: sampled, opts: Options{Wants: &snapshot.Wants{}}}
 		reports := diagnose(c.inquiries(Waiting(s, "", nil)))
 		nodes, _, _ := c.opts.Wants.List()
-		return result{reports, slices.Sorted(slices.Values(nodes))}
+		return reports, slices.Sorted(slices.Values(nodes))
 	}
-	spared := 0
+	for read, s := range map[string]*snapshot.Snapshot{"every pod read": whole, "no node's pods read": unreadRoom(whole)} {
+		want, wanted := answer(s, false)
+		got, nodes := answer(s, true)
+		if diff := cmp.Diff(want, got) + cmp.Diff(wanted, nodes); diff != "" {
+			t.Fatalf("%s, %s (-all nodes +samples):\n%s", name, read, diff)
+		}
+	}
+}
+
+func TestSamplesGiveTheAnswerOfAllNodesInEachCase(t *testing.T) {
 	for i, question := range testcluster.Questions(t, "*") {
-		if question.Command != "why-pending" || testing.Short() && i%10 != 0 {
+		if question.Command == "why-pending" && (!testing.Short() || i%10 == 0) {
+			sameFromSamples(t, question.Name, multiplied(question.Snapshot(t), rand.New(rand.NewPCG(uint64(i), 0))))
+		}
+	}
+}
+
+func TestSamplesGiveTheAnswerOfAllNodesInRandomClusters(t *testing.T) {
+	const zone, host = corev1.LabelTopologyZone, corev1.LabelHostname
+	demands := []string{
+		"priority: 0", "nodeSelector: {tier: gold}", "nodeSelector: {" + host + ": n03}", "tolerations: [{operator: Exists}]", apart(host), apart(zone), apart("tier"),
+		strings.Replace(apart(host), "Anti", "", 1), strings.Replace(apart(zone), "Anti", "", 1), spreadByZone, strings.Replace(spreadByZone, zone, host, 1),
+	}
+	for seed := range uint64(60) {
+		if testing.Short() && seed%10 != 0 {
 			continue
 		}
-		random := rand.New(rand.NewPCG(uint64(i), 0))
-		whole := multiplied(question.Snapshot(t), random)
-		for name, s := range map[string]*snapshot.Snapshot{"every pod read": whole, "no node's pods read": unreadRoom(whole)} {
-			if diff := cmp.Diff(answer(s, false), answer(s, true)); diff != "" {
-				t.Errorf("%s, %s (-all nodes +samples):\n%s", question.Name, name, diff)
-			}
+		random := rand.New(rand.NewPCG(seed, 0))
+		one := func(of ...string) string { return of[random.IntN(len(of))] }
+		size := func() string {
+			return asks(fmt.Sprintf("cpu: %dm, memory: %dMi", 1000+random.IntN(3000), 4000+random.IntN(12000))) + ", " + one(demands...)
 		}
-		for _, p := range whole.Unscheduled() {
-			q := (&cluster{s: whole, many: true}).about(p)
-			q.fleet, q.check = fleet.Of(whole), fit.Prepare(whole, p)
-			q.survey()
-			for _, v := range q.views {
-				spared += countNodes(v.sites) - len(v.sites)
+		var docs []string
+		for i := range 40 {
+			name := fmt.Sprintf("n%02d", i)
+			b := box{name: name, pool: one("a", "a", "a", "b"), zone: one("z1", "z1", "z2"), labels: one("", "", "", "tier: gold")}
+			if seed%2 == 0 && b.pool == "a" {
+				b.labels = "karpenter.sh/nodepool: a, " + b.labels
 			}
+			switch random.IntN(12) {
+			case 0:
+				b.taints = "{key: own, effect: NoSchedule}"
+			case 1:
+				b.spec = "unschedulable: true"
+			}
+			docs = append(docs, b.String(), onNode("on-"+name, name, one("", "", "", "app: web"), size()))
 		}
+		if seed%2 == 0 {
+			docs = append(docs, nodePool("a", one("", "limits: {cpu: 1}"), ""))
+		}
+		for i := range 8 {
+			pod := refused(fmt.Sprint("waits-", i), one("", "labels: {app: web}"), size(), "0/40 nodes are available: 40 Insufficient cpu.")
+			docs = append(docs, strings.Replace(pod, "phase: Pending,", one("", "", "", "", "nominatedNodeName: n07, ")+"phase: Pending,", 1))
+		}
+		sameFromSamples(t, fmt.Sprint("seed ", seed), testcluster.Load(t, docs...))
 	}
-	if spared == 0 {
-		t.Error("no sample stood for another node")
+}
+
+func TestAPodAmongManyAllocatesLittleForEachFurtherNode(t *testing.T) {
+	const pods, few, many = 20, 50, 500
+	allocations := func(nodes int) float64 {
+		docs := []string{nodePool("a", "", "")}
+		for i := range nodes {
+			name := fmt.Sprint("n", i)
+			docs = append(docs, box{name: name, pool: "a", zone: "z1", labels: "karpenter.sh/nodepool: a"}.String(), filler(name))
+		}
+		for i := range pods {
+			docs = append(docs, refused(fmt.Sprint("waits-", i), "", asks(fmt.Sprintf("cpu: %dm", 1000+i)), "0/2 nodes are available: 2 Insufficient cpu."))
+		}
+		s := testcluster.Load(t, docs...)
+		return testing.AllocsPerRun(1, func() { Diagnose(s, Waiting(s, "", nil), Options{}) })
+	}
+	if each := (allocations(many) - allocations(few)) / pods / (many - few); each > 0.1 {
+		t.Errorf("%.2f allocations for each pod and further node, want none to speak of", each)
 	}
 }
 

@@ -17,27 +17,32 @@ import (
 
 func protobufBody(data []byte) body { return body{bytes.NewReader(data), acceptProtobuf} }
 
+// filler fills every field, and gives each container one name.
+func filler(seed int64, container string) *randfill.Filler {
+	return randfill.NewWithSeed(seed).NilChance(0).NumElements(1, 2).Funcs(
+		func(q *resource.Quantity, c randfill.Continue) {
+			*q = *resource.NewQuantity(c.Int63n(100), resource.DecimalSI)
+		},
+		func(f *metav1.FieldsV1, _ randfill.Continue) { *f = metav1.FieldsV1{} },
+		func(*runtime.RawExtension, randfill.Continue) {},
+		func(c *corev1.Container, fill randfill.Continue) {
+			fill.FillNoCustom(c)
+			c.Name, c.Args, c.Env = container, []string{"--expander=random"}, []corev1.EnvVar{{Name: "FEATURE_GATES", Value: "A=true"}}
+		},
+		func(spec *corev1.PodSpec, fill randfill.Continue) {
+			fill.FillNoCustom(spec)
+			every := spec.Volumes[0].VolumeSource
+			for _, source := range []corev1.VolumeSource{{Secret: every.Secret}, {ConfigMap: every.ConfigMap}, {Projected: every.Projected}, {DownwardAPI: every.DownwardAPI}, {EmptyDir: every.EmptyDir}} {
+				spec.Volumes = append(spec.Volumes, corev1.Volume{Name: "v", VolumeSource: source})
+			}
+		},
+	)
+}
+
 // Every field is filled, so this fails as soon as snapshot keeps one that a mask cuts.
 func TestPruningLosesNothingThatIsKept(t *testing.T) {
 	for seed, container := range []string{"app", "cluster-autoscaler", "karpenter"} {
-		filler := randfill.NewWithSeed(int64(seed)).NilChance(0).NumElements(1, 2).Funcs(
-			func(q *resource.Quantity, c randfill.Continue) {
-				*q = *resource.NewQuantity(c.Int63n(100), resource.DecimalSI)
-			},
-			func(f *metav1.FieldsV1, _ randfill.Continue) { *f = metav1.FieldsV1{} },
-			func(*runtime.RawExtension, randfill.Continue) {},
-			func(c *corev1.Container, fill randfill.Continue) {
-				fill.FillNoCustom(c)
-				c.Name, c.Args, c.Env = container, []string{"--expander=random"}, []corev1.EnvVar{{Name: "FEATURE_GATES", Value: "A=true"}}
-			},
-			func(spec *corev1.PodSpec, fill randfill.Continue) {
-				fill.FillNoCustom(spec)
-				every := spec.Volumes[0].VolumeSource
-				for _, source := range []corev1.VolumeSource{{Secret: every.Secret}, {ConfigMap: every.ConfigMap}, {Projected: every.Projected}, {DownwardAPI: every.DownwardAPI}, {EmptyDir: every.EmptyDir}} {
-					spec.Volumes = append(spec.Volumes, corev1.Volume{Name: "v", VolumeSource: source})
-				}
-			},
-		)
+		filler := filler(int64(seed), container)
 		for _, api := range snapshot.APIs() {
 			if api.Custom {
 				continue
@@ -57,8 +62,10 @@ func TestPruningLosesNothingThatIsKept(t *testing.T) {
 	}
 }
 
-func slimmed(t *testing.T, obj metav1.Object) string {
-	data, err := json.MarshalIndent(snapshot.Wire(snapshot.Slim(obj)), "", " ")
+func slimmed(t *testing.T, obj metav1.Object) string { return asJSON(t, snapshot.Slim(obj)) }
+
+func asJSON(t *testing.T, slim snapshot.Object) string {
+	data, err := json.MarshalIndent(snapshot.Wire(slim), "", " ")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -100,7 +107,7 @@ func readPods(t testing.TB, list []byte) {
 }
 
 func TestAllocationsPerPod(t *testing.T) {
-	const pods, most = 500, 60
+	const pods, most = 500, 6
 	list := replicas(pods)
 	if got := testing.AllocsPerRun(2, func() { readPods(t, list) }) / pods; got > most {
 		t.Errorf("%.0f allocations for each pod, want at most %d", got, most)

@@ -1,8 +1,10 @@
 package live
 
 import (
+	"crypto/tls"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync"
@@ -457,5 +459,45 @@ func TestNamesForCompletion(t *testing.T) {
 	equal(t, "names", [][]string{{"web-2"}, {"a", "b"}}, [][]string{pods, nodes})
 	if _, err := c.Names(t.Context(), snapshot.KindConfigMap, "shop"); err == nil {
 		t.Error("ConfigMaps were listed")
+	}
+}
+
+func TestOnlyAListOfAllPodsThatMayBeLongAvoidsHTTP2(t *testing.T) {
+	var many []string
+	for i := range smallCluster {
+		many = append(many, node(fmt.Sprint("more-", i)))
+	}
+	for name, tt := range map[string]struct {
+		nodes []string
+		opts  Options
+		want  string
+	}{
+		"a small cluster":          {nil, Options{}, "HTTP/2.0"},
+		"a large cluster":          {many, Options{}, "HTTP/1.1"},
+		"before the size is known": {nil, Options{Thorough: true}, "HTTP/1.1"},
+	} {
+		s := shop(t, tt.nodes...)
+		secure := httptest.NewUnstartedServer(s)
+		secure.EnableHTTP2, secure.TLS = true, &tls.Config{NextProtos: []string{"h2", "http/1.1"}}
+		secure.StartTLS()
+		c, err := Open(&rest.Config{Host: secure.URL, TLSClientConfig: rest.TLSClientConfig{Insecure: true}}, tt.opts)
+		if err != nil {
+			t.Fatal(err)
+		}
+		q := Question{ScaleDown: true}
+		if tt.opts.Thorough {
+			q = about(podRef("web-1"))
+		}
+		if !gather(t, c, q).Snapshot().KnowsAll(snapshot.KindPod) {
+			t.Errorf("%s: not every pod was read", name)
+		}
+		secure.Close()
+		for _, c := range s.requests(func(call) bool { return true }) {
+			want := "HTTP/2.0"
+			if c.lists(snapshot.KindPod) {
+				want = tt.want
+			}
+			equal(t, name+": "+c.String(), want, c.Proto)
+		}
 	}
 }

@@ -1,0 +1,20 @@
+package explain
+
+import (
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+func TestOnlyALongListIsScouted(t *testing.T) {
+	all := make([]int, 100)
+	for i := range all {
+		all[i] = i
+	}
+	if got := scouts(all[:99]); got != nil {
+		t.Errorf("scouts of 99 = %v, want none", got)
+	}
+	if diff := cmp.Diff([]int{0, 11, 22, 33, 44, 55, 66, 77, 88, 99}, scouts(all)); diff != "" {
+		t.Errorf("scouts of 100 (-want +got):\n%s", diff)
+	}
+}
