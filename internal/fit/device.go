@@ -197,7 +197,7 @@ func (c *Check) findFault() *NoDevice {
 		return nil
 	}
 	for _, node := range c.s.Nodes.All() {
-		t := trial{node: node, guests: c.ahead(node), settled: true, quick: true}
+		t := trial{node: node, guests: c.Ahead(node), settled: true, quick: true}
 		if claims := c.toAllocate(node); len(claims) > 0 && c.Tries(node) && c.runUpToDevices(&t) {
 			// A search that times out, or an invalid pool, fails only that node.
 			_, f, err := c.devices.stock.search(&t, claims)

@@ -56,14 +56,14 @@ func newCheck(s *snapshot.Snapshot, pod *snapshot.Pod) *Check {
 // Unless Snapshot.KnowsPodsOn(node), the node may have less room than this assumes.
 // The result may share slices with other results.
 func (c *Check) Node(node *snapshot.Node) []Failure {
-	t := trial{node: node, guests: c.ahead(node)}
+	t := trial{node: node, guests: c.Ahead(node)}
 	c.run(&t)
 	return t.failures
 }
 
 // Fits reports whether there is no refusal and Node would return nothing. It is much cheaper.
 func (c *Check) Fits(node *snapshot.Node) bool {
-	t := trial{node: node, guests: c.ahead(node), quick: true}
+	t := trial{node: node, guests: c.Ahead(node), quick: true}
 	return len(c.Refusals) == 0 && c.run(&t)
 }
 

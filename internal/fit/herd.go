@@ -25,7 +25,7 @@ type Herd struct {
 	breeds, free sync.Map
 }
 
-// NewHerd lays out nodes. Two for which mark gives different texts never stand for each other.
+// NewHerd lays out nodes. Two for which mark gives different texts are never in one flock.
 func NewHerd(s *snapshot.Snapshot, nodes []*snapshot.Node, mark func(*snapshot.Node) string) *Herd {
 	h := &Herd{s: s, nodes: nodes, place: make(map[string]int, len(nodes)), kind: make([]string, len(nodes))}
 	kinds := map[string]string{}
@@ -41,20 +41,44 @@ func NewHerd(s *snapshot.Snapshot, nodes []*snapshot.Node, mark func(*snapshot.N
 	return h
 }
 
-// A Sample is a node that stands for some number of nodes, itself included.
-type Sample struct {
-	Node *snapshot.Node
-	For  int
+// A Flock is nodes of a herd on which a pod has the same failures, but for the hostname and for how much room is left.
+type Flock struct {
+	herd    *Herd
+	members []int32
 }
 
-// Sample returns nodes that stand for all of the herd, in its order. On each of those that a sample stands for, the pod has
-// the sample's failures but for the hostname and the room left. The first of them is among the samples, and so is that with the most
-// of each resource that they are short of. It reports false for a pod whose volumes, devices, ports or selector may tell any two apart.
-func (c *Check) Sample(h *Herd) ([]Sample, bool) {
-	const mostResources = 8
+// Len returns the number of nodes.
+func (f Flock) Len() int { return len(f.members) }
+
+// Node returns one of the nodes, which are in the herd's order.
+func (f Flock) Node(i int) *snapshot.Node { return f.herd.nodes[f.members[i]] }
+
+// Room returns how much of a resource the nodes have free between them, and up to n of those with the most, in the herd's order among equals.
+func (f Flock) Room(name corev1.ResourceName, n int) (total int64, roomiest []*snapshot.Node) {
+	free := f.herd.freeOf(name)
+	top := make([]int32, 0, n+1)
+	for _, m := range f.members {
+		room, i := max(0, free[m]), len(top)
+		total += room
+		for i > 0 && max(0, free[top[i-1]]) < room {
+			i--
+		}
+		if i < n {
+			top = slices.Insert(top, i, m)[:min(len(top)+1, n)]
+		}
+	}
+	for _, m := range top {
+		roomiest = append(roomiest, f.herd.nodes[m])
+	}
+	return total, roomiest
+}
+
+// Flocks parts a herd, in the order of each flock's first node. It costs a few comparisons for each node, and none of the filters.
+// It reports false for a pod whose volumes, devices, ports or selector may tell any two nodes apart.
+func (c *Check) Flocks(h *Herd) ([]Flock, bool) {
 	keys, ok := c.labelsRead()
 	requests := c.shape.requests
-	if !ok || c.s.Forked() || c.storage != nil || c.devices != nil || len(c.shape.ports) > 0 || len(requests) > mostResources {
+	if !ok || c.s.Forked() || c.storage != nil || c.devices != nil || len(c.shape.ports) > 0 || len(requests) > 64 {
 		return nil, false
 	}
 	free := make([][]int64, len(requests))
@@ -67,55 +91,36 @@ func (c *Check) Sample(h *Herd) ([]Sample, bool) {
 			singled[i] = true
 		}
 	})
-	// A flock is the nodes of one breed that are short of the same resources.
-	type flock struct {
-		short       uint8
-		first, size int
-		roomiest    [mostResources]int
+	// The flocks of one breed differ in the resources that they are short of.
+	type strain struct {
+		short uint64
+		flock int
 	}
-	var flocks []flock
-	var byBreed [][]int
-	stands := map[int]int{}
+	var flocks []Flock
+	var strains [][]strain
 	for i, breed := range h.breedsBy(keys) {
-		if int(breed) == len(byBreed) {
-			byBreed = append(byBreed, nil)
+		if int(breed) == len(strains) {
+			strains = append(strains, nil)
 		}
-		if singled[i] {
-			stands[i] = 1
-			continue
-		}
-		var short uint8
+		own := strain{flock: len(flocks)}
 		for r := range requests {
 			if requests[r].amount > free[r][i] {
-				short |= 1 << r
+				own.short |= 1 << r
 			}
 		}
-		at := slices.IndexFunc(byBreed[breed], func(f int) bool { return flocks[f].short == short })
-		if at < 0 {
-			at, byBreed[breed] = len(byBreed[breed]), append(byBreed[breed], len(flocks))
-			flocks = append(flocks, flock{short: short, first: i, roomiest: [...]int{i, i, i, i, i, i, i, i}})
+		switch like := slices.IndexFunc(strains[breed], func(s strain) bool { return s.short == own.short }); {
+		case singled[i]:
+		case like < 0:
+			strains[breed] = append(strains[breed], own)
+		default:
+			own = strains[breed][like]
 		}
-		f := &flocks[byBreed[breed][at]]
-		f.size++
-		for r := range requests {
-			if short&(1<<r) != 0 && free[r][i] > free[r][f.roomiest[r]] {
-				f.roomiest[r] = i
-			}
+		if own.flock == len(flocks) {
+			flocks = append(flocks, Flock{herd: h})
 		}
+		flocks[own.flock].members = append(flocks[own.flock].members, int32(i))
 	}
-	for _, f := range flocks {
-		stands[f.first] = f.size
-		for _, i := range f.roomiest {
-			if stands[i] == 0 {
-				stands[i], stands[f.first] = 1, stands[f.first]-1
-			}
-		}
-	}
-	samples := make([]Sample, 0, len(stands))
-	for _, i := range slices.Sorted(maps.Keys(stands)) {
-		samples = append(samples, Sample{h.nodes[i], stands[i]})
-	}
-	return samples, true
+	return flocks, true
 }
 
 // labelsRead returns the keys of the node labels that the filters read for the pod, other than the hostname as a topology key.

@@ -118,7 +118,7 @@ func (c *Check) AsScheduler(node *snapshot.Node) []Failure {
 	if !c.Tries(node) {
 		return nil
 	}
-	t := trial{node: node, guests: c.ahead(node), settled: true}
+	t := trial{node: node, guests: c.Ahead(node), settled: true}
 	if c.run(&t); len(t.failures) > 0 || len(t.guests) == 0 {
 		return t.failures
 	}

@@ -30,8 +30,8 @@ func byNomination(pods []*snapshot.Pod) map[string][]*snapshot.Pod {
 	return byNode
 }
 
-// ahead returns the pods that were promised the node and that this pod does not outrank.
-func (c *Check) ahead(node *snapshot.Node) []*snapshot.Pod {
+// Ahead returns the pods that were promised the node and that this pod does not outrank.
+func (c *Check) Ahead(node *snapshot.Node) []*snapshot.Pod {
 	var ahead []*snapshot.Pod
 	for _, pods := range [...][]*snapshot.Pod{c.nominees.built[node.Name], c.nominees.put[node.Name]} {
 		for _, p := range pods {

@@ -112,7 +112,7 @@ func (q *inquiry) schedulerStep() rules.Step {
 		tried += countNodes(v.sites)
 		for _, at := range v.sites {
 			if len(at.failures) == 0 && q.s.KnowsPodsOn(at.node) {
-				fitting += 1 + at.more
+				fitting += at.count()
 			}
 		}
 		s.Pools = append(s.Pools, rules.PoolStep{Name: v.name(), Size: words.Count(countNodes(v.sites), "node"), Summary: q.tally(v.sites)})

@@ -1,6 +1,7 @@
 package pending
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -79,7 +80,7 @@ func (b *blocker) narrowing(sites []*site) string {
 	case b.pod.Daemon():
 		return " A DaemonSet's pod can run only there, so a new node would not help."
 	case b.pinned():
-		return fmt.Sprintf(" The pod is tied to %s by %s, so a new one would not help.", words.Pick(len(sites), "that node", "those nodes"), b.tie())
+		return fmt.Sprintf(" The pod is tied to %s by %s, so a new one would not help.", words.Pick(countNodes(sites), "that node", "those nodes"), b.tie())
 	}
 	if rule := b.confiningRule(); rule != "" {
 		return fmt.Sprintf(" %s leaves it only %s.", rule, words.List(zonesOf(sites), 3))
@@ -121,7 +122,7 @@ func (b *blocker) hostRule() string {
 		if j < 0 || at.distance.intrinsic != 0 {
 			return ""
 		}
-		rule = " " + nameRule(at.failures[j]) + " rules out the pool's other nodes."
+		rule = cmp.Or(rule, " "+nameRule(at.failures[j])+" rules out the pool's other nodes.")
 	}
 	return rule
 }

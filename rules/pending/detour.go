@@ -25,8 +25,8 @@ func (b *blocker) addDetour(f *finding.Finding) {
 		}
 	}
 	// A pool's nodes may differ, as when one was tainted by hand.
-	for i, at := range b.route.view.sites {
-		if d := at.distance; d.purpose != system && b.offerDetour(f, &blocker{inquiry: b.inquiry, route: &route{view: b.route.view, sites: b.route.view.sites[i : i+1], distance: d}}) {
+	for _, at := range b.route.view.sites {
+		if d := at.distance; d.purpose != system && b.offerDetour(f, &blocker{inquiry: b.inquiry, route: &route{view: b.route.view, sites: firstSites([]*site{at}, 1), distance: d}}) {
 			return
 		}
 	}

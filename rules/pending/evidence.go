@@ -62,24 +62,20 @@ func (q *inquiry) unreadRoom() bool {
 	if q.s.KnowsAll(snapshot.KindPod) {
 		return false
 	}
-	decides := func(at *site) bool { return at.distance.intrinsic == 0 && !q.s.KnowsPodsOn(at.node) }
-	var views []*view
-	deciding := 0
+	var sites []*site
 	for _, v := range q.views {
-		if n := countNodes(slices.DeleteFunc(slices.Clone(v.sites), func(at *site) bool { return !decides(at) })); n > 0 {
-			views, deciding = append(views, v), deciding+n
+		for _, at := range v.sites {
+			if at.distance.intrinsic == 0 && !q.s.KnowsPodsOn(at.node) {
+				sites = append(sites, at)
+			}
 		}
 	}
+	deciding := countNodes(sites)
 	if deciding > manyNodes {
 		q.opts.Wants.AllPods()
-		views = nil
-	}
-	for _, v := range views {
-		q.visit(v)
-		for _, at := range v.sites {
-			if decides(at) {
-				q.opts.Wants.PodsOn(at.node.Name)
-			}
+	} else {
+		for _, node := range nodesAt(sites) {
+			q.opts.Wants.PodsOn(node.Name)
 		}
 	}
 	if deciding > 0 {
@@ -91,13 +87,9 @@ func (q *inquiry) unreadRoom() bool {
 }
 
 func (q *inquiry) sampleRoom(v *view) {
-	nodes := nodesAt(v.sites)
-	if v.sampled {
-		nodes = v.pool.Info().Nodes
-	}
-	for _, n := range nodes[:min(len(nodes), sampleNodes)] {
-		if !q.s.KnowsPodsOn(n) {
-			q.opts.Wants.PodsOn(n.Name)
+	for _, at := range firstSites(v.sites, sampleNodes) {
+		if !q.s.KnowsPodsOn(at.node) {
+			q.opts.Wants.PodsOn(at.node.Name)
 		}
 	}
 }

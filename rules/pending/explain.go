@@ -23,9 +23,6 @@ func (q *inquiry) explain(r *route) []finding.Finding {
 		}
 	}
 	slices.SortFunc(ids, func(a, b rules.ID) int { return cmp.Compare(precedence[a], precedence[b]) })
-	if len(ids) > 0 {
-		q.visitRoutes()
-	}
 	var found []finding.Finding
 	for _, id := range ids {
 		b := &blocker{inquiry: q, route: r, id: id}

@@ -14,18 +14,6 @@ import (
 	"example.com/why-pending/rules"
 )
 
-// A site is a node, real or new, and every filter that the pod fails there.
-type site struct {
-	node     *snapshot.Node
-	failures []fit.Failure
-	// distance is that of a real node, and more the number of others that it is a sample of.
-	distance distance
-	more     int
-	// fresh is set for a node that a pool would add, and daemons are then its pods.
-	fresh   bool
-	daemons []*snapshot.Pod
-}
-
 // classify returns the cause that a failure stands for, and whether a new, empty node like this one would fail too.
 func (q *inquiry) classify(f fit.Failure, at *site) (rules.ID, finding.Class) {
 	id, intrinsic := q.identify(f, at)

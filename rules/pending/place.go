@@ -18,35 +18,36 @@ import (
 // where names the route's nodes in a sentence: "node a", "the 3 nodes of pool apps", "new nodes of NodePool batch".
 func (b *blocker) where() string {
 	r := b.route
-	unnamed := r.name() == fleet.Unnamed
+	unnamed, nodes := r.name() == fleet.Unnamed, countNodes(r.sites)
 	switch {
 	case r.admission != nil:
 		return "new nodes of " + b.poolTitle()
-	case len(r.sites) == 1 && (unnamed || strings.Contains(r.sites[0].node.Name, r.name()+"-")):
+	case nodes == 1 && (unnamed || strings.Contains(r.sites[0].node.Name, r.name()+"-")):
 		return "node " + r.sites[0].node.Name
-	case len(r.sites) == 1:
+	case nodes == 1:
 		return "node " + r.sites[0].node.Name + " of " + b.poolTitle()
 	case unnamed:
-		return "nodes " + words.List(nodeNames(r.sites), 3)
-	case len(r.sites) == countNodes(r.view.sites):
-		return fmt.Sprintf("the %d nodes of %s", len(r.sites), b.poolTitle())
+		return "nodes " + listNodes(r.sites, 3)
+	case nodes == countNodes(r.view.sites):
+		return fmt.Sprintf("the %d nodes of %s", nodes, b.poolTitle())
 	}
-	return fmt.Sprintf("%d nodes of %s", len(r.sites), b.poolTitle())
+	return fmt.Sprintf("%d nodes of %s", nodes, b.poolTitle())
 }
 
 // among names real nodes that may be of several pools: "node a", "the 5 nodes that would serve (pools apps and web)".
 func (b *blocker) among(sites []*site) string {
-	if len(sites) == 1 && !sites[0].fresh {
+	nodes := countNodes(sites)
+	if nodes == 1 && !sites[0].fresh {
 		return "node " + sites[0].node.Name
 	}
-	if len(sites) == len(b.route.sites) {
+	if nodes == countNodes(b.route.sites) {
 		return b.where()
 	}
 	pools := map[string]bool{}
 	for _, at := range sites {
 		pools[b.fleet.NameOf(at.node)] = true
 	}
-	return fmt.Sprintf("the %d nodes that would serve (%s %s)", len(sites), words.Pick(len(pools), "pool", "pools"), words.List(slices.Sorted(maps.Keys(pools)), 3))
+	return fmt.Sprintf("the %d nodes that would serve (%s %s)", nodes, words.Pick(len(pools), "pool", "pools"), words.List(slices.Sorted(maps.Keys(pools)), 3))
 }
 
 func (b *blocker) poolTitle() string {
@@ -73,33 +74,6 @@ func (q *inquiry) edit(summary, tradeoff string, edit func(*corev1.PodSpec)) cha
 	return change.Change{Summary: summary, Tradeoff: tradeoff, Steps: []change.Step{
 		change.Pods{Of: q.pod, Edit: func(t *corev1.PodTemplateSpec) { edit(&t.Spec) }},
 	}}
-}
-
-func nodeNames(sites []*site) []string {
-	names := make([]string, len(sites))
-	for i, at := range sites {
-		names[i] = at.node.Name
-	}
-	return names
-}
-
-func nodesAt(sites []*site) []*snapshot.Node {
-	nodes := make([]*snapshot.Node, len(sites))
-	for i, at := range sites {
-		nodes[i] = at.node
-	}
-	return nodes
-}
-
-func zonesOf(sites []*site) []string {
-	var zones []string
-	for _, at := range sites {
-		if zone := at.node.Zone(); zone != "" && !slices.Contains(zones, zone) {
-			zones = append(zones, zone)
-		}
-	}
-	slices.Sort(zones)
-	return zones
 }
 
 // nodesKnown returns every real node, and one new node of each pool that can grow.

@@ -16,38 +16,24 @@ import (
 	"example.com/why-pending/rules"
 )
 
-func (q *inquiry) free(at *site, name corev1.ResourceName) int64 {
-	if f, short := first([]*site{at}, func(f fit.Shortfall) bool { return f.Resource == name }); short != nil && !at.fresh {
-		return max(0, f.Free) // which leaves out what nominated pods were promised
-	}
-	return max(0, at.node.Allocatable[name]-q.s.Used(at.node.Name)[name])
-}
-
-// mostFree returns the most of a resource that one of the real nodes has free.
-func (q *inquiry) mostFree(name corev1.ResourceName, sites []*site) (most int64) {
-	for _, at := range sites {
-		if !at.fresh && q.s.KnowsPodsOn(at.node) {
-			most = max(most, q.free(at, name))
-		}
-	}
-	return most
-}
+// cited is how many nodes a finding about room cites.
+const cited = 3
 
 func insufficient(b *blocker) (f finding.Finding) {
 	sites := b.sites()
 	short := map[corev1.ResourceName]int{}
-	for _, s := range failuresOf[fit.Shortfall](sites) {
-		short[s.Resource]++
+	for at, s := range failuresOf[fit.Shortfall](sites) {
+		short[s.Resource] += at.count()
 	}
 	names := slices.DeleteFunc(b.pod.Requests.Names(), func(name corev1.ResourceName) bool { return short[name] == 0 || name == corev1.ResourcePods })
 	name := slices.MaxFunc(names, func(a, b corev1.ResourceName) int { return cmp.Compare(short[a], short[b]) })
-	need := b.pod.Requests[name]
-	slices.SortStableFunc(sites, func(x, y *site) int { return cmp.Compare(b.free(y, name), b.free(x, name)) })
-	most := b.free(sites[0], name)
+	need, nodes := b.pod.Requests[name], countNodes(sites)
+	total, roomiest := b.byRoom(sites, name, cited)
+	most, first := b.free(roomiest[0], name), roomiest[:min(len(roomiest), cited)]
 	switch {
-	case short[name] < len(sites):
+	case short[name] < nodes:
 		f.Summary = fmt.Sprintf("It needs %s, and none of %s has all of that free: each is short of %s.", b.spellRequests(), b.among(sites), words.Either(resourceNames(names), 3))
-	case len(sites) == 1:
+	case nodes == 1:
 		f.Summary = fmt.Sprintf("It needs %s, and %s has %s free.", spell(name, need), b.among(sites), words.Amount(name, most))
 	case most == 0:
 		f.Summary = fmt.Sprintf("It needs %s, and none is free on %s.", spell(name, need), b.among(sites))
@@ -56,40 +42,31 @@ func insufficient(b *blocker) (f finding.Finding) {
 	}
 	f.Summary += b.confinement(sites)
 	f.Brief = "no room (" + string(name) + ")"
-	var total int64
-	for i, at := range sites {
-		if total += b.free(at, name); i < 3 {
-			f.Evidence = append(f.Evidence, finding.Cite(at.node, b.spellFree(at, names)))
-		}
+	for _, at := range first {
+		f.Evidence = append(f.Evidence, finding.Cite(at.node, b.spellFree(at, names)))
 	}
-	if total >= need && short[name] == len(sites) && len(sites) > 1 {
+	if total >= need && short[name] == nodes && nodes > 1 {
 		f.Notes = append(f.Notes, fmt.Sprintf("They have %s free between them, but a pod needs it on one node.", spell(name, total)))
 	}
-	f.Notes = append(f.Notes, slices.DeleteFunc([]string{makeup(b.pod, name), b.origin(name), b.hiddenHolder(sites, name), b.whyNoPreemption(sites)},
+	f.Notes = append(f.Notes, slices.DeleteFunc([]string{makeup(b.pod, name), b.origin(name), b.hiddenHolder(roomiest, name), b.whyNoPreemption(sites)},
 		func(sentence string) bool { return sentence == "" })...)
 	if snapshot.IsExtended(name) {
-		f.Evidence = append(f.Evidence, b.holders(sites, name)...)
+		f.Evidence = append(f.Evidence, b.holders(first, name)...)
 	}
-	f.Changes = slices.Concat(b.addRoom(), b.makeRoom(sites[0]), b.lower(name, most))
+	f.Changes = slices.Concat(b.addRoom(), b.makeRoom(first[0]), b.lower(name, most))
 	return f
 }
 
 // hiddenHolder tells of a pod that takes the room and does not look as if it did: one that is terminating, or that was promised it.
 func (b *blocker) hiddenHolder(sites []*site, name corev1.ResourceName) string {
-	promised := map[string][]*snapshot.Pod{}
-	for _, p := range b.s.Unscheduled() {
-		if p.Nominated() != "" && p != b.pod && p.Priority() >= b.pod.Priority() {
-			promised[p.Nominated()] = append(promised[p.Nominated()], p)
-		}
-	}
 	for _, at := range sites {
 		lacking := b.pod.Requests[name] - b.free(at, name)
-		for _, p := range slices.Concat(promised[at.node.Name], b.s.PodsOn(at.node.Name)) {
+		for _, p := range slices.Concat(b.check.Ahead(at.node), b.terminatingOn(at.node)) {
 			switch {
 			case lacking <= 0 || p.Requests[name] < lacking:
 			case p.NodeName == "":
 				return fmt.Sprintf("%s on %s is kept for pod %s, which has preempted others there.", spell(name, p.Requests[name]), at.node.Name, p.Key())
-			case p.Terminating():
+			default:
 				return fmt.Sprintf("Pod %s is terminating on %s, and holds %s until it is gone.", p.Key(), at.node.Name, spell(name, p.Requests[name]))
 			}
 		}
@@ -97,13 +74,23 @@ func (b *blocker) hiddenHolder(sites []*site, name corev1.ResourceName) string {
 	return ""
 }
 
+// terminatingOn returns the pods that hold room on a node though they are being deleted.
+func (q *inquiry) terminatingOn(node *snapshot.Node) (pods []*snapshot.Pod) {
+	for _, p := range q.s.PodsOn(node.Name) {
+		if p.Terminating() {
+			pods = append(pods, p)
+		}
+	}
+	return pods
+}
+
 // whyNoPreemption says why a pod that outranks its neighbours does not evict them, or returns "".
 func (b *blocker) whyNoPreemption(sites []*site) string {
 	if policy := b.pod.Spec.PreemptionPolicy; policy == nil || *policy != corev1.PreemptNever {
 		return ""
 	}
-	for _, at := range sites {
-		if slices.ContainsFunc(b.s.PodsOn(at.node.Name), func(p *snapshot.Pod) bool { return !p.Daemon() && p.Priority() < b.pod.Priority() }) {
+	for _, node := range nodesAt(sites) {
+		if slices.ContainsFunc(b.s.PodsOn(node.Name), func(p *snapshot.Pod) bool { return !p.Daemon() && p.Priority() < b.pod.Priority() }) {
 			return fmt.Sprintf("It outranks pods there, but PriorityClass %s has preemptionPolicy Never, so it evicts none.", b.pod.Spec.PriorityClassName)
 		}
 	}
@@ -140,7 +127,7 @@ func (b *blocker) holders(sites []*site, name corev1.ResourceName) (evidence []r
 func tooManyPods(b *blocker) (f finding.Finding) {
 	sites := b.sites()
 	limit := sites[0].node.Allocatable[corev1.ResourcePods]
-	f.Summary = fmt.Sprintf("%s %s at %s pod limit (%d).", capitalize(b.among(sites)), words.Pick(len(sites), "is", "are"), words.Pick(len(sites), "its", "their"), limit)
+	f.Summary = fmt.Sprintf("%s %s at %s pod limit (%d).", capitalize(b.among(sites)), words.Pick(countNodes(sites), "is", "are"), words.Pick(countNodes(sites), "its", "their"), limit)
 	f.Brief = "pod limit"
 	if sites[0].fresh {
 		f.Summary = fmt.Sprintf("%s may hold %d pods, and DaemonSets take them all.", capitalize(b.where()), limit)
@@ -148,7 +135,7 @@ func tooManyPods(b *blocker) (f finding.Finding) {
 		return f
 	}
 	f.Summary += b.confinement(sites)
-	for _, at := range sites[:min(len(sites), 3)] {
+	for _, at := range firstSites(sites, cited) {
 		f.Evidence = append(f.Evidence, finding.Cite(at.node, fmt.Sprintf("holds %d of %d pods", len(b.s.PodsOn(at.node.Name)), at.node.Allocatable[corev1.ResourcePods])))
 	}
 	f.Changes = slices.Concat(b.addRoom(), b.makeRoom(sites[0]), []change.Change{change.Advice(

@@ -19,9 +19,7 @@ import (
 // A route is one way to a node: a pool's new node, or those of its present nodes that are closest to working.
 type route struct {
 	*view
-	// sites are only samples if sampled is set.
 	sites    []*site
-	sampled  bool
 	distance distance
 	// strangeness is how unlikely a tainted pool is to be the pod's.
 	strangeness int

@@ -41,7 +41,7 @@ func selectorMismatch(b *blocker) (f finding.Finding) {
 	case matching != nil:
 		f.Summary = fmt.Sprintf("Its %s asks for %s, which only %s has, and that is kept for other work.", field, demands, "pool "+b.fleet.NameOf(matching))
 	case slices.ContainsFunc(nodes, func(n *snapshot.Node) bool { return meetsAll(n, m.Unmet) }):
-		f.Summary = fmt.Sprintf("No %s meets all of its %s at once. The closest, %s, %s %s.", among, field, b.where(), words.Pick(len(b.route.sites), "lacks", "lack"), demands)
+		f.Summary = fmt.Sprintf("No %s meets all of its %s at once. The closest, %s, %s %s.", among, field, b.where(), words.Pick(countNodes(b.route.sites), "lacks", "lack"), demands)
 	default:
 		f.Summary = fmt.Sprintf("Its %s asks for %s, and no %s has that.", field, demands, among)
 	}
@@ -297,14 +297,14 @@ func (b *blocker) provide(demands []fit.Unmet, at *site, slip bool) []change.Cha
 		return u.Operator != corev1.NodeSelectorOpIn || strings.Contains(u.Key, "kubernetes.") || strings.Contains(u.Key, "k8s.io/") ||
 			cloudpool.IsPoolLabel(u.Key) || len(labelValues([]*snapshot.Node{at.node}, u.Key)) > 0
 	})
-	if !own || at.fresh || len(b.route.sites) > maxNamed {
+	if !own || at.fresh || countNodes(b.route.sites) > maxNamed {
 		wanted := spellDemands(demands)
 		if terms, i := requiredTerms(&b.pod.Spec.PodSpec), demands[0].Term; i >= 0 && i < len(terms) {
 			wanted = spellTerm(terms[i])
 		}
 		return []change.Change{change.Advice("Add a node pool whose nodes have "+wanted, "It costs its nodes.")}
 	}
-	do, undo := append([]string{"label", "node"}, nodeNames(b.route.sites)...), append([]string{"label", "node"}, nodeNames(b.route.sites)...)
+	do, undo := append([]string{"label", "node"}, nodeNames(b.route.sites, maxNamed)...), append([]string{"label", "node"}, nodeNames(b.route.sites, maxNamed)...)
 	for _, u := range demands {
 		do, undo = append(do, u.Key+"="+u.Values[0]), append(undo, u.Key+"-")
 	}

@@ -67,7 +67,13 @@ func oversized(b *blocker) (f finding.Finding) {
 		f.Changes = append(f.Changes, *correction)
 	}
 	if !at.fresh {
-		room = min(room, max(b.mostFree(name, b.sites()), room/2))
+		most := room / 2
+		for _, at := range b.sites() {
+			if !at.fresh && b.s.KnowsPodsOn(at.node) {
+				most = max(most, b.mostFree(at, name))
+			}
+		}
+		room = min(room, most)
 	}
 	lower, larger := b.lower(name, room), b.larger(at)
 	if name == corev1.ResourceEphemeralStorage && !b.route.nodePool() {

@@ -81,13 +81,14 @@ func (b *blocker) spreadUneven(f *finding.Finding, sp *fit.Spread) {
 		f.Changes = append(f.Changes, b.editSpread(sp, "Count only nodes whose taints it tolerates (nodeTaintsPolicy: Honor)", fmt.Sprintf("It then spreads over fewer %ss.", noun),
 			func(c *corev1.TopologySpreadConstraint) { c.NodeTaintsPolicy = new(corev1.NodeInclusionPolicyHonor) }))
 	}
-	if _, at := first[fit.Mismatch](b.nodesIn(c.TopologyKey, allowed), nil); at != nil && c.NodeAffinityPolicy != nil && *c.NodeAffinityPolicy == corev1.NodeInclusionPolicyIgnore {
+	there := b.nodesIn(c.TopologyKey, allowed)
+	if _, at := first[fit.Mismatch](there, nil); at != nil && c.NodeAffinityPolicy != nil && *c.NodeAffinityPolicy == corev1.NodeInclusionPolicyIgnore {
 		f.Notes = append(f.Notes, fmt.Sprintf("With nodeAffinityPolicy Ignore, node %s counts although the pod does not select it.", at.node.Name))
 		f.Changes = append(f.Changes, b.editSpread(sp, "Count only nodes that it selects (nodeAffinityPolicy: Honor)", fmt.Sprintf("It then spreads over fewer %ss.", noun),
 			func(c *corev1.TopologySpreadConstraint) { c.NodeAffinityPolicy = new(corev1.NodeInclusionPolicyHonor) }))
 		return
 	}
-	if v, at := first[fit.VolumeElsewhere](b.nodesIn(c.TopologyKey, allowed), nil); at != nil {
+	if v, at := first[fit.VolumeElsewhere](there, nil); at != nil {
 		f.Summary = fmt.Sprintf("%s allows only %s, and the volume of its claim %s is elsewhere.", rule, words.Either(allowed, 3), v.Claim.Name)
 		f.Evidence = append(f.Evidence, finding.Cite(v.Volume, "needs "+spellDemands(v.Unmet)))
 		return
@@ -97,14 +98,15 @@ func (b *blocker) spreadUneven(f *finding.Finding, sp *fit.Spread) {
 	}
 }
 
-// nodesIn returns the real nodes of some domains.
+// nodesIn returns the real nodes of some domains, which are sorted.
 func (b *blocker) nodesIn(key string, domains []string) (sites []*site) {
 	for _, v := range b.views {
+		each := v.sites
 		if key == corev1.LabelHostname {
-			b.visit(v)
+			each = firstSites(each, countNodes(each))
 		}
-		for _, at := range v.sites {
-			if slices.Contains(domains, at.node.Labels[key]) {
+		for _, at := range each {
+			if _, found := slices.BinarySearch(domains, at.node.Labels[key]); found {
 				sites = append(sites, at)
 			}
 		}
@@ -112,11 +114,13 @@ func (b *blocker) nodesIn(key string, domains []string) (sites []*site) {
 	return sites
 }
 
-// taintedIn returns a node of one of the domains with a taint that the pod does not tolerate, or nil.
+// taintedIn returns a node of one of the sorted domains with a taint that the pod does not tolerate, or nil.
 func (b *blocker) taintedIn(key string, domains []string) (*snapshot.Node, corev1.Taint) {
 	for _, n := range b.s.Nodes.All() {
-		if taints := fit.Untolerated(b.pod.Spec.Tolerations, n.Spec.Taints); len(taints) > 0 && slices.Contains(domains, n.Labels[key]) {
-			return n, taints[0]
+		if taints := fit.Untolerated(b.pod.Spec.Tolerations, n.Spec.Taints); len(taints) > 0 {
+			if _, found := slices.BinarySearch(domains, n.Labels[key]); found {
+				return n, taints[0]
+			}
 		}
 	}
 	return nil, corev1.Taint{}

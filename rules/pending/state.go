@@ -19,14 +19,14 @@ import (
 
 func cordoned(b *blocker) (f finding.Finding) {
 	sites := b.route.sites
-	f.Summary = fmt.Sprintf("%s would serve, but %s cordoned.", capitalize(b.where()), words.Pick(len(sites), "it is", "they are"))
+	f.Summary = fmt.Sprintf("%s would serve, but %s cordoned.", capitalize(b.where()), words.Pick(countNodes(sites), "it is", "they are"))
 	f.Summary += b.narrowing(sites)
 	f.Brief = "cordoned"
-	for _, at := range sites[:min(len(sites), maxEvidence)] {
+	for _, at := range firstSites(sites, maxEvidence) {
 		f.Evidence = append(f.Evidence, rules.Evidence{Source: b.cite(at), Fact: "is cordoned" + b.sinceTaint(at.node.Taint(corev1.TaintNodeUnschedulable))})
 	}
 	if t, at := first(sites, func(t fit.Tainted) bool { return removalTaint(t.Taint.Key) }); at != nil {
-		f.Summary = fmt.Sprintf("%s would serve, but an autoscaler is removing %s (taint %s).", capitalize(b.where()), words.Pick(len(sites), "it", "them"), t.Taint.Key)
+		f.Summary = fmt.Sprintf("%s would serve, but an autoscaler is removing %s (taint %s).", capitalize(b.where()), words.Pick(countNodes(sites), "it", "them"), t.Taint.Key)
 		f.Evidence = []rules.Evidence{{Source: b.cite(at), Fact: "has taint " + t.Taint.ToString()}}
 		f.Changes = append(b.addRoom(), change.Advice("Wait for the node to go, or ask why it stays: kubectl why-not-scaled-down "+at.node.Name, ""))
 		return f
@@ -34,8 +34,8 @@ func cordoned(b *blocker) (f finding.Finding) {
 	if b.route.admission != nil {
 		return f
 	}
-	sites = sites[:min(len(sites), max(maxNamed, b.alike))]
-	names := nodeNames(sites)
+	sites = firstSites(sites, max(maxNamed, b.alike))
+	names := nodeNames(sites, len(sites))
 	f.Changes = append([]change.Change{{
 		Summary:  "Uncordon " + words.List(names, 2),
 		Tradeoff: "Someone cordoned " + words.Pick(len(names), "it", "them") + ", or an upgrade did: make sure that the work is over.",
@@ -61,10 +61,10 @@ func notReady(b *blocker) (f finding.Finding) {
 	sites := b.route.sites
 	t, at := first(sites, func(t fit.Tainted) bool { return taintCause(t.Taint.Key) == rules.NodeNotReady })
 	state, advice := nodeState(t.Taint.Key)
-	f.Summary = fmt.Sprintf("%s would serve, but %s %s (taint %s).", capitalize(b.where()), words.Pick(len(sites), "it is", "they are"), state, t.Taint.Key)
+	f.Summary = fmt.Sprintf("%s would serve, but %s %s (taint %s).", capitalize(b.where()), words.Pick(countNodes(sites), "it is", "they are"), state, t.Taint.Key)
 	f.Summary += b.narrowing(sites)
 	f.Brief = state
-	for _, at := range sites[:min(len(sites), maxEvidence)] {
+	for _, at := range firstSites(sites, maxEvidence) {
 		f.Evidence = append(f.Evidence, rules.Evidence{Source: b.cite(at), Fact: b.condition(at.node, t.Taint)})
 	}
 	if at.fresh {
@@ -78,7 +78,7 @@ func notReady(b *blocker) (f finding.Finding) {
 		}
 	}
 	f.Changes = append([]change.Change{
-		change.Advice(fmt.Sprintf("%s %s", advice, words.List(nodeNames(sites), 2)), "Do not tolerate the taint: the pod would be placed where it cannot run well."),
+		change.Advice(fmt.Sprintf("%s %s", advice, listNodes(sites, 2)), "Do not tolerate the taint: the pod would be placed where it cannot run well."),
 	}, room...)
 	return f
 }

@@ -163,10 +163,10 @@ const maxNamed = 10
 // untaint returns the removal of taints from nodes that no cloud's pool would put them back on.
 func (b *blocker) untaint(taints []corev1.Taint) []change.Change {
 	sites := b.route.sites
-	if b.route.admission != nil || len(sites) > maxNamed || strings.Contains(taints[0].Key, "kubernetes.azure.com/") {
+	if b.route.admission != nil || countNodes(sites) > maxNamed || strings.Contains(taints[0].Key, "kubernetes.azure.com/") {
 		return nil
 	}
-	do, undo := append([]string{"taint", "node"}, nodeNames(sites)...), append([]string{"taint", "node"}, nodeNames(sites)...)
+	do, undo := append([]string{"taint", "node"}, nodeNames(sites, maxNamed)...), append([]string{"taint", "node"}, nodeNames(sites, maxNamed)...)
 	for _, t := range taints {
 		do, undo = append(do, t.Key+":"+string(t.Effect)+"-"), append(undo, t.ToString())
 	}
@@ -184,8 +184,8 @@ func (b *blocker) untaint(taints []corev1.Taint) []change.Change {
 // editNodes returns the effect of editing nodes. edit gets a copy that owns its labels and taints.
 func editNodes(sites []*site, edit func(*snapshot.Node)) func(*snapshot.Snapshot) {
 	return func(fork *snapshot.Snapshot) {
-		for _, at := range sites {
-			if n := fork.Node(at.node.Name); n != nil {
+		for _, node := range nodesAt(sites) {
+			if n := fork.Node(node.Name); n != nil {
 				edited := *n
 				edited.Labels, edited.Spec.Taints = maps.Clone(n.Labels), slices.Clone(n.Spec.Taints)
 				edit(&edited)

@@ -31,9 +31,9 @@ func (q *inquiry) tally(sites []*site) string {
 	nodes := countNodes(sites)
 	for _, at := range sites {
 		if len(at.failures) == 0 && q.s.KnowsPodsOn(at.node) {
-			fitting += 1 + at.more
+			fitting += at.count()
 		} else if len(at.failures) == 0 {
-			unread += 1 + at.more
+			unread += at.count()
 		}
 		var seen uint64
 		for _, failure := range at.failures {
@@ -44,7 +44,7 @@ func (q *inquiry) tally(sites []*site) string {
 			}
 			if counts[i].free = max(counts[i].free, c.free); seen&(1<<i) == 0 {
 				seen |= 1 << i
-				counts[i].nodes += 1 + at.more
+				counts[i].nodes += at.count()
 			}
 		}
 	}
@@ -95,6 +95,8 @@ func (q *inquiry) countOf(failure fit.Failure, at *site) count {
 	case fit.Shortfall:
 		if c.detail, c.need, c.free = string(f.Resource), f.Need, max(f.Free, 0); c.id == rules.OversizedRequest {
 			c.free = max(0, f.Allocatable-q.overhead(at)[f.Resource])
+		} else if at.flock.Len() > 0 {
+			c.free = q.mostFree(at, f.Resource)
 		}
 	}
 	return c

@@ -14,10 +14,8 @@ import (
 // A view is what the scheduler makes of one pool's present nodes.
 type view struct {
 	pool pool.Pool
-	// sites are the nodes that the scheduler would try. If sampled is set, they are only those that stand for the rest:
-	// enough to rank the pool and to count its reasons, but not to name its nodes or add up their room.
-	sites   []*site
-	sampled bool
+	// sites are the nodes that the scheduler would try.
+	sites []*site
 	// system is set for a fixed pool that carries the cluster's own pods, beside pools that grow.
 	system bool
 }
@@ -25,17 +23,18 @@ type view struct {
 func (v *view) name() string { return v.pool.Info().Name }
 func (v *view) grows() bool  { return v.pool.Info().Autoscaler != "" }
 
-// survey tests the pod against every node, or against samples of them. It returns a node that the pod is known to fit, or nil.
+// survey tests the pod against every node. It returns a node that the pod is known to fit, or nil.
 func (q *inquiry) survey() (fits *snapshot.Node) {
 	grows := slices.ContainsFunc(q.fleet.Pools, func(p pool.Pool) bool { return p.Info().Autoscaler != "" })
 	q.views = nil
 	for _, p := range q.fleet.Pools {
 		v := &view{pool: p}
 		v.system = grows && !v.grows() && q.carriesSystem(p.Info())
-		if !q.sample(v) {
-			q.visit(v)
-		}
-		for _, at := range v.sites {
+		sites := q.sitesOf(p)
+		for i := range sites {
+			at := &sites[i]
+			at.failures = q.check.Node(at.node)
+			at.distance, v.sites = q.measure(at, v), append(v.sites, at)
 			if len(at.failures) == 0 && q.s.KnowsPodsOn(at.node) && (fits == nil || at.node.Name == q.pod.Nominated()) {
 				fits = at.node
 			}
@@ -45,56 +44,40 @@ func (q *inquiry) survey() (fits *snapshot.Node) {
 	return fits
 }
 
-// sample fills a view with samples, and reports whether it did. Laying out a pool pays only over many pods.
-func (q *inquiry) sample(v *view) bool {
-	info := v.pool.Info()
-	if !q.many || q.opts.Nodes || q.s.Forked() || len(info.Nodes) == 0 || admit.PinnedTo(q.pod) != "" {
-		return false
+// sitesOf returns the sites of a pool's nodes that the scheduler would try, without their failures.
+func (q *inquiry) sitesOf(p pool.Pool) []site {
+	pinned, nodes := admit.PinnedTo(q.pod), q.nodesOf(p)
+	if q.many && !q.opts.Nodes && !q.s.Forked() && len(nodes) > 0 && pinned == "" {
+		if flocks, ok := q.check.Flocks(q.herdOf(p.Info())); ok {
+			sites := make([]site, len(flocks))
+			for i, f := range flocks {
+				if sites[i].node = f.Node(0); f.Len() > 1 {
+					sites[i].flock = f
+				}
+			}
+			return sites
+		}
 	}
-	type key struct{ pool string }
-	samples, ok := q.check.Sample(snapshot.Memo(q.s, key{info.ID}, func(built *snapshot.Snapshot) *fit.Herd {
-		return fit.NewHerd(built, info.Nodes, func(n *snapshot.Node) string { return fmt.Sprint(n.Zone(), q.overhead(&site{node: n})) })
-	}))
-	if v.sampled = ok; ok {
-		q.fill(v, samples)
-	}
-	return ok
-}
-
-// visit fills a view with all its nodes, unless it has them.
-func (q *inquiry) visit(v *view) {
-	if v.sites != nil && !v.sampled {
-		return
-	}
-	pinned, nodes := admit.PinnedTo(q.pod), q.nodesOf(v.pool)
-	each := make([]fit.Sample, 0, len(nodes))
+	sites := make([]site, 0, len(nodes))
 	for _, n := range nodes {
 		if pinned == "" || n.Name == pinned {
-			each = append(each, fit.Sample{Node: n, For: 1})
+			sites = append(sites, site{node: n})
 		}
 	}
-	v.sampled = false
-	q.fill(v, each)
+	return sites
 }
 
-func (q *inquiry) fill(v *view, samples []fit.Sample) {
-	sites := make([]site, len(samples))
-	v.sites = make([]*site, len(samples))
-	for i, s := range samples {
-		at := &sites[i]
-		at.node, at.more, at.failures = s.Node, s.For-1, q.check.Node(s.Node)
-		at.distance, v.sites[i] = q.measure(at, v), at
-	}
-}
-
-// visitRoutes gives the routes through present nodes all of those, as it takes to put a blocker into words.
-func (q *inquiry) visitRoutes() {
-	for _, r := range q.routes {
-		if r.sampled {
-			q.visit(r.view)
-			r.sites, r.sampled = r.closest().sites, false
-		}
-	}
+// herdOf lays out a pool's nodes, keeping apart those that the rules tell apart though the filters do not.
+func (q *inquiry) herdOf(info *pool.Info) *fit.Herd {
+	type key struct{ pool string }
+	return snapshot.Memo(q.s, key{info.ID}, func(built *snapshot.Snapshot) *fit.Herd {
+		return fit.NewHerd(built, info.Nodes, func(n *snapshot.Node) string {
+			if len(q.terminatingOn(n)) > 0 {
+				return n.Name
+			}
+			return fmt.Sprintln(n.Zone(), q.overhead(&site{node: n}))
+		})
+	})
 }
 
 // nodesOf returns a pool's nodes as the snapshot has them now, with those that a simulation has added.
@@ -122,20 +105,11 @@ func (v *view) closest() *route {
 	if len(v.sites) == 0 {
 		return nil
 	}
-	r := &route{view: v, distance: slices.MinFunc(v.sites, func(a, b *site) int { return a.distance.compare(b.distance) }).distance, sampled: v.sampled}
+	r := &route{view: v, distance: slices.MinFunc(v.sites, func(a, b *site) int { return a.distance.compare(b.distance) }).distance}
 	for _, at := range v.sites {
 		if at.distance.compare(r.distance) == 0 {
 			r.sites = append(r.sites, at)
 		}
 	}
 	return r
-}
-
-// countNodes returns how many nodes the sites stand for.
-func countNodes(sites []*site) int {
-	n := len(sites)
-	for _, at := range sites {
-		n += at.more
-	}
-	return n
 }

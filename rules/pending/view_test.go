@@ -49,11 +49,11 @@ func multiplied(s *snapshot.Snapshot, random *rand.Rand) *snapshot.Snapshot {
 	return b.Build(s.Context)
 }
 
-// sameFromSamples holds the reports on every waiting pod, and the nodes whose pods they want read, to those from all nodes.
-func sameFromSamples(t *testing.T, name string, whole *snapshot.Snapshot) {
+// sameFromFlocks holds the reports on every waiting pod, and the nodes whose pods they want read, to those from all nodes.
+func sameFromFlocks(t *testing.T, name string, whole *snapshot.Snapshot) {
 	t.Helper()
-	answer := func(s *snapshot.Snapshot, sampled bool) ([]rules.Report, []string) {
-		c := &cluster{s: s, base: s, many: sampled, opts: Options{Wants: &snapshot.Wants{}}}
+	answer := func(s *snapshot.Snapshot, flocks bool) ([]rules.Report, []string) {
+		c := &cluster{s: s, base: s, many: flocks, opts: Options{Wants: &snapshot.Wants{}}}
 		reports := diagnose(c.inquiries(Waiting(s, "", nil)))
 		nodes, _, _ := c.opts.Wants.List()
 		return reports, slices.Sorted(slices.Values(nodes))
@@ -62,26 +62,26 @@ func sameFromSamples(t *testing.T, name string, whole *snapshot.Snapshot) {
 		want, wanted := answer(s, false)
 		got, nodes := answer(s, true)
 		if diff := cmp.Diff(want, got) + cmp.Diff(wanted, nodes); diff != "" {
-			t.Fatalf("%s, %s (-all nodes +samples):\n%s", name, read, diff)
+			t.Fatalf("%s, %s (-all nodes +flocks):\n%s", name, read, diff)
 		}
 	}
 }
 
-func TestSamplesGiveTheAnswerOfAllNodesInEachCase(t *testing.T) {
+func TestFlocksGiveTheAnswerOfAllNodesInEachCase(t *testing.T) {
 	for i, question := range testcluster.Questions(t, "*") {
 		if question.Command == "why-pending" && (!testing.Short() || i%10 == 0) {
-			sameFromSamples(t, question.Name, multiplied(question.Snapshot(t), rand.New(rand.NewPCG(uint64(i), 0))))
+			sameFromFlocks(t, question.Name, multiplied(question.Snapshot(t), rand.New(rand.NewPCG(uint64(i), 0))))
 		}
 	}
 }
 
-func TestSamplesGiveTheAnswerOfAllNodesInRandomClusters(t *testing.T) {
+func TestFlocksGiveTheAnswerOfAllNodesInRandomClusters(t *testing.T) {
 	const zone, host = corev1.LabelTopologyZone, corev1.LabelHostname
 	demands := []string{
 		"priority: 0", "nodeSelector: {tier: gold}", "nodeSelector: {" + host + ": n03}", "tolerations: [{operator: Exists}]", apart(host), apart(zone), apart("tier"),
 		strings.Replace(apart(host), "Anti", "", 1), strings.Replace(apart(zone), "Anti", "", 1), spreadByZone, strings.Replace(spreadByZone, zone, host, 1),
 	}
-	for seed := range uint64(60) {
+	for seed := range uint64(100) {
 		if testing.Short() && seed%10 != 0 {
 			continue
 		}
@@ -90,20 +90,27 @@ func TestSamplesGiveTheAnswerOfAllNodesInRandomClusters(t *testing.T) {
 		size := func() string {
 			return asks(fmt.Sprintf("cpu: %dm, memory: %dMi", 1000+random.IntN(3000), 4000+random.IntN(12000))) + ", " + one(demands...)
 		}
+		podLimit, pools := one(`pods: "10"`, `pods: "10"`, `pods: "1"`), [][]string{{"a", "a", "a", "b"}, {`""`}}[seed%5/4]
 		var docs []string
 		for i := range 40 {
 			name := fmt.Sprintf("n%02d", i)
-			b := box{name: name, pool: one("a", "a", "a", "b"), zone: one("z1", "z1", "z2"), labels: one("", "", "", "tier: gold")}
+			b := box{name: name, pool: one(pools...), zone: one("z1", "z1", "z2"), labels: one("", "", "", "tier: gold")}
 			if seed%2 == 0 && b.pool == "a" {
 				b.labels = "karpenter.sh/nodepool: a, " + b.labels
 			}
-			switch random.IntN(12) {
-			case 0:
+			switch state := random.IntN(12); {
+			case state == 2 || seed%7 == 1:
+				b.taints = "{key: node.kubernetes.io/not-ready, effect: NoSchedule}"
+			case state == 0 || seed%7 == 2:
 				b.taints = "{key: own, effect: NoSchedule}"
-			case 1:
+			case state == 1 || seed%7 == 3:
 				b.spec = "unschedulable: true"
 			}
-			docs = append(docs, b.String(), onNode("on-"+name, name, one("", "", "", "app: web"), size()))
+			resident := onNode("on-"+name, name, one("", "", "", "app: web"), size())
+			if random.IntN(20) == 0 {
+				resident = strings.Replace(resident, "metadata: {", `metadata: {deletionTimestamp: "2026-06-01T12:00:00Z", `, 1)
+			}
+			docs = append(docs, strings.Replace(b.String(), `pods: "10"`, podLimit, 1), resident)
 		}
 		if seed%2 == 0 {
 			docs = append(docs, nodePool("a", one("", "limits: {cpu: 1}"), ""))
@@ -112,7 +119,7 @@ func TestSamplesGiveTheAnswerOfAllNodesInRandomClusters(t *testing.T) {
 			pod := refused(fmt.Sprint("waits-", i), one("", "labels: {app: web}"), size(), "0/40 nodes are available: 40 Insufficient cpu.")
 			docs = append(docs, strings.Replace(pod, "phase: Pending,", one("", "", "", "", "nominatedNodeName: n07, ")+"phase: Pending,", 1))
 		}
-		sameFromSamples(t, fmt.Sprint("seed ", seed), testcluster.Load(t, docs...))
+		sameFromFlocks(t, fmt.Sprint("seed ", seed), testcluster.Load(t, docs...))
 	}
 }
 
