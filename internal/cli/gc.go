@@ -43,7 +43,7 @@ func paceCollection() {
 // growth returns by what percentage a live heap may grow until the next collection: it takes the room up to a ceiling, and little beyond.
 func growth(live uint64) int {
 	const least, most = 20, 200
-	ceiling := uint64(260 << 20)
+	ceiling := uint64(230 << 20)
 	if readsLittle.Load() {
 		ceiling = 64 << 20
 	}

@@ -2,6 +2,7 @@ package cloudpool
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 
 	"example.com/why-pending/internal/change"
@@ -108,9 +109,7 @@ func (p *Pool) Grow(more int, tradeoff string) change.Change {
 		summary = fmt.Sprintf("Add %s like %s", words.Count(more, "node"), p.Nodes[0].Name)
 	}
 	return ClusterOf(p.s).changeOf(summary, tradeoff, p.scale(to), p.scale(from), func(fork *snapshot.Snapshot) {
-		for range more {
-			p.addNode(fork)
-		}
+		p.addNodes(fork, more)
 	})
 }
 
@@ -130,23 +129,32 @@ func (p *Pool) scale(to int) line {
 	}
 }
 
-// addNode puts on a fork one more node of the pool, with its DaemonSet pods.
-func (p *Pool) addNode(fork *snapshot.Snapshot) {
+// addNodes puts on a fork more nodes of the pool, each in the emptiest zone and like a ready one there.
+func (p *Pool) addNodes(fork *snapshot.Snapshot, more int) {
 	id, inZone := "grown/"+p.Nodes[0].Name, map[string]int{}
+	var models []*snapshot.Node
 	for _, n := range p.Nodes {
-		inZone[n.Zone()]++
+		zone := n.Zone()
+		if inZone[zone]++; inZone[zone] == 1 {
+			models = append(models, n)
+		} else if i := slices.IndexFunc(models, func(m *snapshot.Node) bool { return !m.Ready() && m.Zone() == zone }); i >= 0 && n.Ready() {
+			models[i] = n
+		}
 	}
 	for _, n := range fork.Simulated() {
 		if n.Pool == id {
 			inZone[n.Zone()]++
 		}
 	}
-	model := p.Nodes[0]
-	for _, n := range p.Nodes {
-		if inZone[n.Zone()] < inZone[model.Zone()] || !model.Ready() && n.Ready() && n.Zone() == model.Zone() {
-			model = n
-		}
+	for range more {
+		model := slices.MinFunc(models, func(a, b *snapshot.Node) int { return inZone[a.Zone()] - inZone[b.Zone()] })
+		inZone[model.Zone()]++
+		p.addNode(fork, model, id)
 	}
+}
+
+// addNode puts on a fork a node like model, with its DaemonSet pods.
+func (p *Pool) addNode(fork *snapshot.Snapshot, model *snapshot.Node, id string) {
 	node := Renamed(Blank(model, nil), FreeName(fork, p.Name))
 	node.Pool = id
 	fork.Put(node)

@@ -73,6 +73,11 @@ func (c *Check) Admits(node *snapshot.Node) bool {
 	return c.checkTaints(&t) && c.checkLabels(&t)
 }
 
+// HasRoom reports whether the node has the resources free that the pod asks for, were no pod nominated to it.
+func (c *Check) HasRoom(node *snapshot.Node) bool {
+	return c.checkResources(&trial{node: node, quick: true})
+}
+
 // Fresh is Node for a new node that is not in the snapshot and holds only the given pods. Its hostname is a new domain,
 // and so is any other label value that no node has yet.
 //

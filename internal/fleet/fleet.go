@@ -6,8 +6,6 @@ import (
 	"reflect"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"example.com/why-pending/internal/machine"
 	"example.com/why-pending/internal/pool"
 	"example.com/why-pending/internal/pool/ca"
@@ -91,11 +89,7 @@ func poolsEdited(s *snapshot.Snapshot) bool {
 		s.Deployments.EditedAny(runsAutoscaler) || !reflect.DeepEqual(s.CloudPools, builtPools)
 }
 
-func runsAutoscaler(w *snapshot.Workload) bool {
-	return slices.ContainsFunc(w.Template.Spec.Containers, func(c corev1.Container) bool {
-		return snapshot.IsClusterAutoscaler(&c) || snapshot.IsKarpenter(&c)
-	})
-}
+func runsAutoscaler(w *snapshot.Workload) bool { return w.Template.Spec.Autoscaler }
 
 // Catalog returns the machine types: the embedded ones, under the user's files, under the cluster's own nodes.
 func Catalog(s *snapshot.Snapshot) *machine.Catalog {

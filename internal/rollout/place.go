@@ -60,11 +60,14 @@ func (sim *Sim) noteUnread(check *fit.Check) {
 // withRoom returns a node that the pod fits. It goes round the nodes, so that replicas spread as the scheduler's scoring spreads them.
 // If there is none, unread lists some that pass every filter but whose pods are not known.
 func (sim *Sim) withRoom(pod *snapshot.Pod, check *fit.Check) (node *snapshot.Node, unread []*snapshot.Node) {
-	nodes := sim.candidates(pod)
-	start, _ := slices.BinarySearchFunc(nodes, sim.cursor, func(n *snapshot.Node, name string) int { return cmp.Compare(n.Name, name) })
+	nodes, free := sim.shortlist.nodes, admit.PinnedTo(pod) == ""
+	if !free || !sim.shortlist.serves(pod.Spec) {
+		nodes = sim.candidates(pod)
+	}
+	start, listed := slices.BinarySearchFunc(nodes, sim.cursor, byName)
 	last := sim.World.Node(sim.cursor)
 	filling := last != nil && last.Simulated
-	if !filling {
+	if !filling && (listed || last == nil) {
 		start++ // a new node is filled before the next is tried
 	}
 	for i := range nodes {
@@ -79,6 +82,9 @@ func (sim *Sim) withRoom(pod *snapshot.Pod, check *fit.Check) (node *snapshot.No
 		default:
 			unread = append(unread, n)
 		}
+	}
+	if free {
+		sim.shortlist = newShortlist(pod.Spec, check, nodes)
 	}
 	if node != nil {
 		return node, nil
@@ -162,6 +168,7 @@ func (sim *Sim) grow(pod *snapshot.Pod, check *fit.Check, alike int) *snapshot.N
 	}
 	node := best.New.Node
 	sim.World.Put(node)
+	sim.shortlist.add(node)
 	for _, daemon := range best.New.Daemons {
 		own := *daemon
 		own.Name += "-" + node.Name

@@ -24,10 +24,11 @@ type Sim struct {
 	Doubt string
 
 	// base is the snapshot before any change, which shows what webhooks add to pods.
-	base   *snapshot.Snapshot
-	wants  *snapshot.Wants
-	cursor string
-	serial int
+	base      *snapshot.Snapshot
+	wants     *snapshot.Wants
+	cursor    string
+	serial    int
+	shortlist shortlist
 	// outgoing names the pods that the simulation made from an older template.
 	outgoing map[string]bool
 }
@@ -56,6 +57,7 @@ func (sim *Sim) Settle(subject snapshot.Object) Result {
 	if _, workload := subject.(*snapshot.Workload); workload {
 		sim.cursor = ""
 	}
+	sim.shortlist = shortlist{} // the caller may have changed the World
 	current, _ := sim.World.Find(snapshot.RefOf(subject))
 	switch o := current.(type) {
 	case *snapshot.Pod:
@@ -91,6 +93,7 @@ func (sim *Sim) settlePod(pod *snapshot.Pod) Result {
 
 func (sim *Sim) remove(pod *snapshot.Pod) {
 	sim.World.Remove(pod)
+	sim.shortlist.add(sim.World.Node(pod.NodeName))
 	admit.Charge(sim.World, pod, -1)
 }
 

@@ -16,6 +16,8 @@ type Spec struct {
 	Requests Resources
 	// Attracts and Repels are the required pod affinity and anti-affinity terms.
 	Attracts, Repels []Term
+	// Autoscaler is set if IsClusterAutoscaler or IsKarpenter holds for a container.
+	Autoscaler bool
 }
 
 // A Term is a required pod affinity or anti-affinity term, with its selectors parsed.
@@ -30,6 +32,9 @@ func NewSpec(spec *corev1.PodSpec) *Spec { return (*interner)(nil).spec(spec) }
 
 func newSpec(slim corev1.PodSpec) *Spec {
 	s := &Spec{PodSpec: slim, Requests: requestsOf(&corev1.Pod{Spec: slim})}
+	for i := range slim.Containers {
+		s.Autoscaler = s.Autoscaler || IsClusterAutoscaler(&slim.Containers[i]) || IsKarpenter(&slim.Containers[i])
+	}
 	if a := slim.Affinity; a != nil {
 		if a.PodAffinity != nil {
 			s.Attracts = parseTerms(a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution)

@@ -45,7 +45,7 @@ var (
 func programIn(spec *snapshot.Spec) (*program, *corev1.Container) {
 	for i := range spec.Containers {
 		for _, p := range [...]*program{clusterAutoscaler, karpenter} {
-			if c := &spec.Containers[i]; p.runsIn(c) && !strings.Contains(c.Image, "operator") {
+			if c := &spec.Containers[i]; spec.Autoscaler && p.runsIn(c) && !strings.Contains(c.Image, "operator") {
 				return p, c
 			}
 		}

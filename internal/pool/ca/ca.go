@@ -109,7 +109,7 @@ func (a *Autoscaler) citeStatus(fact string) rules.Evidence {
 
 func containerOf(spec *snapshot.Spec) *corev1.Container {
 	for i := range spec.Containers {
-		if c := &spec.Containers[i]; snapshot.IsClusterAutoscaler(c) && !strings.Contains(c.Image, "operator") {
+		if c := &spec.Containers[i]; spec.Autoscaler && snapshot.IsClusterAutoscaler(c) && !strings.Contains(c.Image, "operator") {
 			return c
 		}
 	}

@@ -68,7 +68,7 @@ func (c *Controller) findDeployment() {
 
 func controllerIn(spec *snapshot.Spec) *corev1.Container {
 	for i := range spec.Containers {
-		if snapshot.IsKarpenter(&spec.Containers[i]) {
+		if spec.Autoscaler && snapshot.IsKarpenter(&spec.Containers[i]) {
 			return &spec.Containers[i]
 		}
 	}
