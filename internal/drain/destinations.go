@@ -15,12 +15,12 @@ import (
 type Destinations struct {
 	s      *snapshot.Snapshot
 	ignore func(*snapshot.Pod) bool
-	all    []*destination
+	all    *lineup
 	// Pods differ in little that picks out nodes, so the specs of a cluster share a few lists of candidates.
-	bySpec, byDemands sync.Map // of func() []*destination
+	bySpec, byDemands sync.Map // of func() *lineup
 }
 
-// A destination is a node and its free room, laid out so that scanning thousands costs next to nothing.
+// A destination is a node and its free room.
 type destination struct {
 	node *snapshot.Node
 	free room
@@ -47,6 +47,7 @@ func (r room) holds(need room) bool {
 // The pods that ignore accepts take no room; it may be nil.
 func NewDestinations(s *snapshot.Snapshot, ignore func(*snapshot.Pod) bool) *Destinations {
 	d := &Destinations{s: s, ignore: ignore}
+	var all []*destination
 	for _, n := range s.Nodes.All() {
 		if n.DeletionTimestamp != nil {
 			continue
@@ -55,8 +56,9 @@ func NewDestinations(s *snapshot.Snapshot, ignore func(*snapshot.Pod) bool) *Des
 		for _, p := range d.ignoredOn(s, n) {
 			to.free, to.ignored = to.free.plus(roomOf(p.Requests)), true
 		}
-		d.all = append(d.all, to)
+		all = append(all, to)
 	}
+	d.all = newLineup(all)
 	return d
 }
 
@@ -74,7 +76,7 @@ func (d *Destinations) ignoredOn(s *snapshot.Snapshot, node *snapshot.Node) []*s
 }
 
 // candidates returns the destinations whose labels and taints admit the spec, whatever runs on them.
-func (d *Destinations) candidates(spec *snapshot.Spec) []*destination {
+func (d *Destinations) candidates(spec *snapshot.Spec) *lineup {
 	list, ok := d.bySpec.Load(spec)
 	if !ok {
 		demands := corev1.PodSpec{NodeSelector: spec.NodeSelector, Tolerations: spec.Tolerations}
@@ -82,19 +84,22 @@ func (d *Destinations) candidates(spec *snapshot.Spec) []*destination {
 			demands.Affinity = &corev1.Affinity{NodeAffinity: a.NodeAffinity}
 		}
 		key, _ := json.Marshal(demands) // It cannot fail on API types.
-		list, _ = d.byDemands.LoadOrStore(string(key), sync.OnceValue(func() []*destination { return d.admitting(&demands) }))
+		list, _ = d.byDemands.LoadOrStore(string(key), sync.OnceValue(func() *lineup { return d.admitting(&demands) }))
 		d.bySpec.Store(spec, list)
 	}
-	return list.(func() []*destination)()
+	return list.(func() *lineup)()
 }
 
-func (d *Destinations) admitting(demands *corev1.PodSpec) []*destination {
+func (d *Destinations) admitting(demands *corev1.PodSpec) *lineup {
 	check := fit.Prepare(d.s, snapshot.NewPod(&corev1.Pod{Spec: *demands}))
 	var admitting []*destination
-	for _, to := range d.all {
+	for _, to := range d.all.list {
 		if check.Admits(to.node) {
 			admitting = append(admitting, to)
 		}
 	}
-	return admitting
+	if len(admitting) == len(d.all.list) {
+		return d.all
+	}
+	return newLineup(admitting)
 }

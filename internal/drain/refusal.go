@@ -28,16 +28,15 @@ type RefusingNode struct {
 
 // Why explains one of Left.
 func (o *Outcome) Why(p *snapshot.Pod) Refusal {
-	const sample = 40
 	pod := o.asked(p)
 	check := fit.Prepare(o.After, pod)
 	why := Refusal{Everywhere: check.Refusals, Others: o.countOthers(o.d.all)}
 	candidates := o.d.candidates(pod.Spec)
 	why.Admitting = o.countOthers(candidates)
-	if why.Admitting == 0 || len(o.d.all) <= sample {
+	if why.Admitting == 0 || len(o.d.all.list) <= sample {
 		candidates = o.d.all
 	}
-	for _, to := range roomiest(candidates, sample) {
+	for _, to := range candidates.roomiest() {
 		if to.node.Name != o.r.Node.Name {
 			why.Nodes = append(why.Nodes, RefusingNode{to.node, check.Node(to.node)})
 		}
@@ -51,7 +50,8 @@ func (o *Outcome) Why(p *snapshot.Pod) Refusal {
 	return why
 }
 
-func (o *Outcome) countOthers(list []*destination) int {
+func (o *Outcome) countOthers(l *lineup) int {
+	list := l.list
 	_, found := slices.BinarySearchFunc(list, o.r.Node.Name, func(to *destination, name string) int { return cmp.Compare(to.node.Name, name) })
 	if found {
 		return len(list) - 1
@@ -75,21 +75,4 @@ func (r RefusingNode) distance() int {
 		}
 	}
 	return distance
-}
-
-// roomiest returns the n destinations with the most free CPU, the roomiest first, in one pass.
-func roomiest(list []*destination, n int) []*destination {
-	top := make([]*destination, 0, n+1)
-	for _, to := range list {
-		if len(top) == n && to.free.cpu <= top[n-1].free.cpu {
-			continue
-		}
-		i := len(top)
-		for i > 0 && top[i-1].free.cpu < to.free.cpu {
-			i--
-		}
-		top = slices.Insert(top, i, to)
-		top = top[:min(len(top), n)]
-	}
-	return top
 }

@@ -123,8 +123,8 @@ func (o *Outcome) place(p *snapshot.Pod) bool {
 	pod := o.asked(p)
 	need := roomOf(pod.Requests)
 	var check *fit.Check
-	for _, to := range o.d.candidates(pod.Spec) {
-		if !to.read || !to.free.holds(need) || !to.free.less(o.taken[to.node]).holds(need) || !o.open(to.node) {
+	for to := range o.d.candidates(pod.Spec).withRoom(need) {
+		if !to.free.less(o.taken[to.node]).holds(need) || !o.open(to.node) {
 			continue
 		}
 		if to.ignored && o.clear(to.node) || check == nil {
@@ -170,7 +170,7 @@ func (o *Outcome) unreadFor(p *snapshot.Pod, limit int) []*snapshot.Node {
 	// Pods that were not read could satisfy an affinity or even out a spread.
 	unsure := dependsOnOthers(pod) && len(check.Unread) > 0
 	var nodes []*snapshot.Node
-	for _, to := range o.d.candidates(pod.Spec) {
+	for _, to := range o.d.candidates(pod.Spec).list {
 		if !to.read && o.open(to.node) && (unsure || check.Fits(to.node)) {
 			if nodes = append(nodes, to.node); len(nodes) == limit {
 				break
@@ -192,7 +192,7 @@ func (o *Outcome) Ask(wants *snapshot.Wants, most int) {
 	}
 	for _, p := range o.Undecided {
 		read := 0
-		for _, to := range o.d.candidates(p.Spec) {
+		for _, to := range o.d.candidates(p.Spec).list {
 			if to.read {
 				read++
 			}
