@@ -116,17 +116,14 @@ func (b *bench) sizes(title string, part func(nodes int) ([]row, error)) (err er
 }
 
 // race runs the commands in turn, round after round, so that a change in the machine's load meets them all alike.
-func (b *bench) race(ctx context.Context, kubeconfig string, runs int, commands []command, before func() error) ([]row, error) {
+func (b *bench) race(runs int, commands []command, measure func(command) (usage, error)) ([]row, error) {
 	rows, usages := make([]row, len(commands)), make([][]usage, len(commands))
 	for round := range runs {
 		for i, c := range commands {
 			if c.slow && round > 0 {
 				continue
 			}
-			if err := before(); err != nil {
-				return nil, err
-			}
-			u, err := b.once(ctx, kubeconfig, c)
+			u, err := measure(c)
 			if err != nil {
 				return nil, err
 			}

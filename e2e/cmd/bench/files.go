@@ -55,7 +55,7 @@ func (b *bench) files(ctx context.Context, nodes int) ([]row, error) {
 			commands = append(commands, theirs, ours.within(1, theirs.name, 400*mb))
 		}
 	}
-	return b.race(ctx, os.DevNull, b.runs, commands, ctx.Err)
+	return b.race(b.runs, commands, func(c command) (usage, error) { return b.once(ctx, os.DevNull, c) })
 }
 
 func write(path string, fill func(io.Writer) error) error {

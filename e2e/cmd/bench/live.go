@@ -106,10 +106,31 @@ func (s *site) serve(ctx context.Context) error {
 	return ctx.Err()
 }
 
+// timed runs a command against a server that has just collected its garbage. A collection of a large cluster's
+// cache takes seconds, and would otherwise fall on one run in a few, whichever command that is.
+func (b *bench) timed(ctx context.Context, s *site, kubeconfig string, c command) (u usage, err error) {
+	const server = "kube-apiserver"
+	if err := s.refresh(ctx); err != nil {
+		return u, err
+	}
+	if err := s.Client.CoreV1().RESTClient().Get().AbsPath("/debug/pprof/heap").Param("gc", "1").Do(ctx).Error(); err != nil {
+		return u, err
+	}
+	before, err := s.CPUTime(server)
+	if err != nil {
+		return u, err
+	}
+	if u, err = b.once(ctx, kubeconfig, c); err != nil {
+		return u, err
+	}
+	after, err := s.CPUTime(server)
+	u.Server = after - before
+	return u, err
+}
+
 // contest times the commands against the server itself, and then counts their traffic in a run through the proxy.
 func (b *bench) contest(ctx context.Context, s *site, runs int, commands []command) ([]row, error) {
-	refresh := func() error { return s.refresh(ctx) }
-	rows, err := b.race(ctx, s.Admin.Kubeconfig, runs, commands, refresh)
+	rows, err := b.race(runs, commands, func(c command) (usage, error) { return b.timed(ctx, s, s.Admin.Kubeconfig, c) })
 	if err != nil {
 		return nil, err
 	}
@@ -117,7 +138,7 @@ func (b *bench) contest(ctx context.Context, s *site, runs int, commands []comma
 		if c.slow {
 			continue
 		}
-		if err := refresh(); err != nil {
+		if err := s.refresh(ctx); err != nil {
 			return nil, err
 		}
 		if _, err := b.once(ctx, s.proxied, c); err != nil {
@@ -137,7 +158,10 @@ func (b *bench) live(ctx context.Context, shape bigcluster.Options) ([]row, erro
 	if b.serve {
 		return nil, s.serve(ctx)
 	}
-	commands := []command{{name: floor, words: []string{b.self, floorCommand}}}
+	commands := []command{
+		{name: floor, words: []string{b.self, floorCommand}},
+		{name: floor + " over HTTP/1.1", words: []string{b.self, floor1Command}, against: floor},
+	}
 	causes := map[string][]rules.ID{}
 	for _, q := range s.made.Questions() {
 		causes[q.Command] = append(causes[q.Command], q.Cause)
@@ -156,7 +180,11 @@ func (b *bench) live(ctx context.Context, shape bigcluster.Options) ([]row, erro
 	} {
 		commands = append(commands, c.within(1.5, floor, 400*mb))
 	}
-	if b.stock && !shape.Underused {
+	if shape.Underused {
+		for i := range commands {
+			commands[i].ratio, commands[i].memory = 0, 0 // The hard shapes' target is their growth.
+		}
+	} else if b.stock {
 		commands = append(commands, command{name: "kubectl get pods -A", words: []string{b.kubectl, "get", "pods", "-A"}, against: floor, slow: true})
 	}
 	return b.contest(ctx, s, b.runs, commands)
@@ -191,7 +219,7 @@ func (b *bench) small(ctx context.Context) error {
 		time.Sleep(roundTrip)
 		next.ServeHTTP(w, r)
 	})
-	if rows, err = b.race(ctx, s.proxied, runs, commands, func() error { return s.refresh(ctx) }); err != nil {
+	if rows, err = b.race(runs, commands, func(c command) (usage, error) { return b.timed(ctx, s, s.proxied, c) }); err != nil {
 		return err
 	}
 	for i := range rows {

@@ -22,16 +22,18 @@ import (
 // This program runs itself with one of these as its first argument.
 const (
 	floorCommand   = "floor"
+	floor1Command  = "floor1"
 	measureCommand = "measure"
 )
 
 // drainPods is the floor: it fetches the list of every pod from the server's cache, as protobuf, and decodes nothing.
-func drainPods(ctx context.Context) error {
+// Without protocols it speaks HTTP/2, as client-go does.
+func drainPods(ctx context.Context, protocols ...string) error {
 	config, err := clientcmd.BuildConfigFromFlags("", os.Getenv("KUBECONFIG"))
 	if err != nil {
 		return err
 	}
-	config.DisableCompression = true
+	config.DisableCompression, config.NextProtos = true, protocols
 	client, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return err
@@ -58,6 +60,8 @@ type usage struct {
 	Time   time.Duration
 	Memory int64
 	Status int
+	// Server is the processor time that the API server used meanwhile.
+	Server time.Duration
 }
 
 // launch runs a program with its output in a file, and prints its usage. Linux starts a child's peak memory at
@@ -74,7 +78,7 @@ func launch(ctx context.Context, output string, command []string) error {
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		return err
 	}
-	return json.NewEncoder(os.Stdout).Encode(usage{time.Since(began), cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss << 10, cmd.ProcessState.ExitCode()})
+	return json.NewEncoder(os.Stdout).Encode(usage{Time: time.Since(began), Memory: cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss << 10, Status: cmd.ProcessState.ExitCode()})
 }
 
 // once runs a command. The plugins' statuses other than 2 are verdicts, so only that one is a failure for them.
@@ -100,5 +104,9 @@ func median(runs []usage) usage {
 	middle := func(of func(usage) int64) usage {
 		return slices.SortedFunc(slices.Values(runs), func(a, b usage) int { return cmp.Compare(of(a), of(b)) })[len(runs)/2]
 	}
-	return usage{Time: middle(func(u usage) int64 { return int64(u.Time) }).Time, Memory: middle(func(u usage) int64 { return u.Memory }).Memory}
+	return usage{
+		Time:   middle(func(u usage) int64 { return int64(u.Time) }).Time,
+		Memory: middle(func(u usage) int64 { return u.Memory }).Memory,
+		Server: middle(func(u usage) int64 { return int64(u.Server) }).Server,
+	}
 }

@@ -36,7 +36,7 @@ func find(rows []row, name string) row {
 
 // printTable prints markdown, without the columns that are empty. tenth has the rows of a cluster a tenth the size.
 func printTable(title string, rows, tenth []row) {
-	table := [][]string{{"command", "time", "ratio", "peak memory", "requests", "bytes", "growth: time, memory", "target", "result"}}
+	table := [][]string{{"command", "time", "ratio", "peak memory", "server's CPU", "requests", "bytes", "growth: time, memory", "target", "result"}}
 	for _, r := range rows {
 		table = append(table, r.cells(cmp.Or(r.unit, find(rows, r.against).Time), find(tenth, r.name)))
 	}
@@ -54,7 +54,7 @@ func printTable(title string, rows, tenth []row) {
 }
 
 func (r row) cells(base time.Duration, small row) []string {
-	var ratio, requests, bytes, growth string
+	var ratio, server, requests, bytes, growth string
 	var targets, misses []string
 	miss := func(missed bool, what string) {
 		if missed {
@@ -63,6 +63,9 @@ func (r row) cells(base time.Duration, small row) []string {
 	}
 	if base > 0 {
 		ratio = fmt.Sprintf("%.2f", float64(r.Time)/float64(base))
+	}
+	if r.Server > 0 {
+		server = seconds(r.Server)
 	}
 	if r.requests > 0 {
 		requests, bytes = fmt.Sprint(r.requests), size(r.bytes)
@@ -84,5 +87,5 @@ func (r row) cells(base time.Duration, small row) []string {
 	if len(misses) == 0 && r.causes != nil {
 		misses = []string{"ok"}
 	}
-	return []string{r.name, seconds(r.Time), ratio, size(r.Memory), requests, bytes, growth, strings.Join(targets, ", "), strings.Join(misses, ", ")}
+	return []string{r.name, seconds(r.Time), ratio, size(r.Memory), server, requests, bytes, growth, strings.Join(targets, ", "), strings.Join(misses, ", ")}
 }

@@ -8,14 +8,17 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
+	"time"
 )
 
 var errPortTaken = errors.New("its port was taken")
 
 type process struct {
 	name string
+	pid  int
 	done chan struct{}
 	err  error // set before done is closed
 }
@@ -47,6 +50,7 @@ func (c *Cluster) spawn(name, program string, env []string, args ...string) erro
 	if err := <-started; err != nil {
 		return fmt.Errorf("starting %s: %w", name, err)
 	}
+	p.pid = cmd.Process.Pid
 	c.onStop(func() {
 		_ = cmd.Process.Kill() // It fails only if the program has ended.
 		<-p.done
@@ -72,6 +76,25 @@ func (c *Cluster) exited() error {
 		}
 	}
 	return nil
+}
+
+// CPUTime returns the processor time that a program has used so far, to a hundredth of a second.
+func (c *Cluster) CPUTime(program string) (time.Duration, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	i := slices.IndexFunc(c.processes, func(p *process) bool { return p.name == program })
+	if i < 0 {
+		return 0, fmt.Errorf("%s was not started", program)
+	}
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", c.processes[i].pid))
+	if err != nil {
+		return 0, err
+	}
+	// The ticks in user and in kernel mode are the 12th and 13th fields after the name.
+	var user, kernel time.Duration
+	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	_, err = fmt.Sscan(strings.Join(fields[11:], " "), &user, &kernel)
+	return (user + kernel) * 10 * time.Millisecond, err
 }
 
 // LogFile returns the path of a program's log, as for "kube-scheduler" or "karpenter".
