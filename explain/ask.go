@@ -126,7 +126,7 @@ func (c *Cluster) diagnose(s *snapshot.Snapshot, in *inquiry, wants *snapshot.Wa
 	if len(a.Reports) == 0 {
 		c.explainSilence(a, s)
 	}
-	a.Missing = append(a.Missing, unreportedFaults(a, s)...)
+	a.Missing = slices.Concat(a.Missing, unreportedFaults(a, s), droppedLines(s))
 	a.finish()
 	return a, nil
 }

@@ -121,3 +121,14 @@ func unreportedFaults(a *Answer, s *snapshot.Snapshot) []rules.Missing {
 	}
 	return faults
 }
+
+// droppedLines tells of the part of a very long log that was let go.
+func droppedLines(s *snapshot.Snapshot) []rules.Missing {
+	if s.Log == nil || s.Log.Dropped == 0 {
+		return nil
+	}
+	return []rules.Missing{{
+		What: "the oldest of the commonest lines in the autoscalers' logs", Why: "too many to keep",
+		How: "if they may matter, pass a shorter stretch of the log with --autoscaler-logs",
+	}}
+}

@@ -133,6 +133,19 @@ func TestErrors(t *testing.T) {
 	}
 }
 
+func TestALogThatWasCutIsMissing(t *testing.T) {
+	for lines, want := range map[int]int{10_000: 0, 10_001: 1} {
+		var log strings.Builder
+		for i := range lines {
+			fmt.Fprintf(&log, "I0302 09:00:05.0 1 a.go:1] failed to find place for ns/p%d\n", i)
+		}
+		missing := ask(t, "-A -o json --autoscaler-logs "+write(t, "long.log", log.String())).answer(t).Missing
+		if len(missing) != want || want > 0 && missing[0].Why != "too many to keep" {
+			t.Errorf("of %d lines, missing is %+v", lines, missing)
+		}
+	}
+}
+
 func TestFormatsAgree(t *testing.T) {
 	want := ask(t, "-o json").stdout
 	converted, err := yaml.YAMLToJSON([]byte(ask(t, "-o yaml").stdout))
