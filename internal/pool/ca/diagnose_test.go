@@ -111,13 +111,20 @@ func TestTheLastNodeServesThePodThatSetItOff(t *testing.T) {
 }
 
 func TestAPodThatAnotherGroupGrowsForIsNoDemand(t *testing.T) {
-	for age, want := range map[time.Duration]string{time.Minute: "from 2 to 4", time.Hour: "from 2 to 5"} {
-		elsewhere := event{onPod: true, reason: "TriggeredScaleUp", message: "pod triggered scale-up: [{other 2->3 (max: 10)}]", age: age, count: 1}
-		w := world{cloud: "aks", pods: 1, cpu: "3", age: 2 * time.Hour, groups: []group{{name: "apps", nodes: two, max: 2}}, events: []event{elsewhere}}
+	for _, tt := range []struct {
+		event, pod time.Duration
+		want       string
+	}{
+		{time.Minute, 2 * time.Hour, "from 2 to 4"},
+		{time.Hour, 2 * time.Hour, "from 2 to 5"},
+		{5 * time.Minute, time.Minute, "from 2 to 5"}, // of an earlier pod of its name
+	} {
+		elsewhere := event{onPod: true, reason: "TriggeredScaleUp", message: "pod triggered scale-up: [{other 2->3 (max: 10)}]", age: tt.event, count: 1}
+		w := world{cloud: "aks", pods: 1, cpu: "3", age: tt.pod, groups: []group{{name: "apps", nodes: two, max: 2}}, events: []event{elsewhere}}
 		w.objects = []string{lonePod("x"), lonePod("z")}
 		s := w.snapshot(t)
-		if got := diagnose(t, s, s.Pod("shop", "x")).Fixes[0].Summary; !strings.Contains(got, want) {
-			t.Errorf("%v after the other group's scale-up: %q, want %q", age, got, want)
+		if got := diagnose(t, s, s.Pod("shop", "x")).Fixes[0].Summary; !strings.Contains(got, tt.want) {
+			t.Errorf("%v after the other group's scale-up, a pod %v old: %q, want %q", tt.event, tt.pod, got, tt.want)
 		}
 	}
 }
