@@ -66,6 +66,17 @@ func (b *bench) plugin(name, plugin string, args []string, causes ...rules.ID) c
 	return command{name: name, words: slices.Concat([]string{path, "-o", "json"}, args), causes: causes}
 }
 
+// wide returns the questions about every pod and about every node, with further arguments.
+func (b *bench) wide(made *bigcluster.Cluster, args ...string) (pods, nodes command) {
+	causes := map[string][]rules.ID{}
+	for _, q := range made.Questions() {
+		causes[q.Command] = append(causes[q.Command], q.Cause)
+	}
+	pods, nodes = b.plugin(pending+" -A", pending, append([]string{"-A"}, args...), causes[pending]...), b.plugin(held+", every node", held, args, causes[held]...)
+	nodes.anyOthers = true
+	return pods, nodes
+}
+
 func (c command) within(ratio float64, against string, memory int64) command {
 	c.ratio, c.against, c.memory = ratio, against, memory
 	return c

@@ -15,7 +15,7 @@ import (
 	"example.com/why-pending/e2e/internal/bigcluster"
 )
 
-// files times one question of each saved form, and of a log that is 200 MB at 5,000 nodes.
+// files times one question of each saved form. Of JSON Lines it also asks about everything, and with a log that is 200 MB at 5,000 nodes.
 func (b *bench) files(ctx context.Context, nodes int) ([]row, error) {
 	jq, err := exec.LookPath("jq")
 	if err != nil {
@@ -27,8 +27,9 @@ func (b *bench) files(ctx context.Context, nodes int) ([]row, error) {
 	}
 	progress("writing %d nodes", nodes)
 	q, log := made.Questions()[0], filepath.Join(b.dir, "autoscaler.log")
+	at := "--at=" + made.Now().Format(time.RFC3339)
 	ask := func(name string, args ...string) command {
-		return b.plugin(name, q.Command, slices.Concat(args, []string{"--at", made.Now().Format(time.RFC3339)}, q.Args), q.Cause)
+		return b.plugin(name, q.Command, slices.Concat(args, []string{at}, q.Args), q.Cause)
 	}
 	defer os.Remove(log)
 	if err := write(log, func(w io.Writer) error { return made.WriteLog(w, int64(nodes)*40_000) }); err != nil {
@@ -51,6 +52,11 @@ func (b *bench) files(ctx context.Context, nodes int) ([]row, error) {
 			commands = append(commands, ours)
 		case bigcluster.JSONLines:
 			commands = append(commands, theirs, ours.within(1, theirs.name, 400*mb), ask(ours.name+" and a log", "-f", path, "--autoscaler-logs", log))
+			all, survey := b.wide(made, "-f", path, at)
+			for _, c := range []command{all, survey} {
+				c.name += ": " + form.name
+				commands = append(commands, c.within(1, theirs.name, 400*mb))
+			}
 		case bigcluster.JSONList:
 			commands = append(commands, theirs, ours.within(1, theirs.name, 400*mb))
 		}

@@ -162,22 +162,16 @@ func (b *bench) live(ctx context.Context, shape bigcluster.Options) ([]row, erro
 		{name: floor, words: []string{b.self, floorCommand}},
 		{name: floor + " over HTTP/1.1", words: []string{b.self, floor1Command}, against: floor},
 	}
-	causes := map[string][]rules.ID{}
 	for _, q := range s.made.Questions() {
-		causes[q.Command] = append(causes[q.Command], q.Cause)
 		c := b.plugin(q.Command+": "+q.Name, q.Command, q.Args, q.Cause).within(0.25, floor, 150*mb)
 		if q.Cause == rules.ScaleUpInProgress || q.Cause == rules.NoPlaceToMove {
 			c = c.within(1.5, floor, 400*mb) // The answer may turn on any pod.
 		}
 		commands = append(commands, c)
 	}
-	first, survey := s.made.Questions()[0], b.plugin(held+", every node", held, nil, causes[held]...)
-	survey.anyOthers = true
-	for _, c := range []command{
-		b.plugin(pending+" -A", pending, []string{"-A"}, causes[pending]...),
-		b.plugin(pending+" --thorough", pending, append([]string{"--thorough"}, first.Args...), first.Cause),
-		survey,
-	} {
+	first := s.made.Questions()[0]
+	all, survey := b.wide(s.made)
+	for _, c := range []command{all, b.plugin(pending+" --thorough", pending, append([]string{"--thorough"}, first.Args...), first.Cause), survey} {
 		commands = append(commands, c.within(1.5, floor, 400*mb))
 	}
 	if shape.Underused {
