@@ -38,6 +38,10 @@ func (r room) less(o room) room { return room{r.cpu - o.cpu, r.memory - o.memory
 
 func (r room) plus(o room) room { return room{r.cpu + o.cpu, r.memory + o.memory, r.pods + o.pods} }
 
+func (r room) atLeast(o room) room {
+	return room{max(r.cpu, o.cpu), max(r.memory, o.memory), max(r.pods, o.pods)}
+}
+
 // holds follows the scheduler: a pod that asks for none of a resource fits even where it is overcommitted.
 func (r room) holds(need room) bool {
 	return (need.cpu <= r.cpu || need.cpu == 0) && (need.memory <= r.memory || need.memory == 0) && need.pods <= r.pods

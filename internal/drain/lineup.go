@@ -7,30 +7,32 @@ import (
 	"sync"
 )
 
-// sample is how many destinations explain a refusal.
-const sample = 40
+const (
+	// sample is how many destinations explain a refusal.
+	sample = 40
+	// leaf is how many destinations share a leaf of the index, which keeps it smaller than their list.
+	leaf = 16
+)
 
 // A lineup is destinations in order of name, indexed so that each of many drains need not look at them all.
 type lineup struct {
 	list []*destination
-	// most is a binary tree with its root at 1. Its leaves are the free room of the destinations that were read,
-	// and any other entry has the most of each resource that is below it.
+	// most is a binary tree with its root at 1. Each entry has the most of each resource that a destination below it has free.
 	most []room
 	// roomiest returns a sample: the destinations with the most free CPU, the roomiest first.
 	roomiest func() []*destination
 }
 
 func newLineup(list []*destination) *lineup {
-	leaves := 1 << bits.Len(uint(len(list)))
+	leaves := 1 << bits.Len(uint(len(list)/leaf))
 	most := make([]room, 2*leaves)
 	for i, to := range list {
 		if to.read {
-			most[leaves+i] = to.free
+			most[leaves+i/leaf] = most[leaves+i/leaf].atLeast(to.free)
 		}
 	}
 	for i := leaves - 1; i > 0; i-- {
-		a, b := most[2*i], most[2*i+1]
-		most[i] = room{max(a.cpu, b.cpu), max(a.memory, b.memory), max(a.pods, b.pods)}
+		most[i] = most[2*i].atLeast(most[2*i+1])
 	}
 	return &lineup{list, most, sync.OnceValue(func() []*destination { return roomiest(list, sample) })}
 }
@@ -41,14 +43,19 @@ func (l *lineup) withRoom(need room) iter.Seq[*destination] {
 }
 
 func (l *lineup) visit(at int, need room, yield func(*destination) bool) (more bool) {
-	i := at - len(l.most)/2
+	first := (at - len(l.most)/2) * leaf
 	switch {
-	case !l.most[at].holds(need):
+	case first >= len(l.list) || !l.most[at].holds(need):
 		return true
-	case i < 0:
+	case first < 0:
 		return l.visit(2*at, need, yield) && l.visit(2*at+1, need, yield)
 	}
-	return i >= len(l.list) || !l.list[i].read || yield(l.list[i])
+	for _, to := range l.list[first:min(first+leaf, len(l.list))] {
+		if to.read && to.free.holds(need) && !yield(to) {
+			return false
+		}
+	}
+	return true
 }
 
 func roomiest(list []*destination, n int) []*destination {
