@@ -41,11 +41,11 @@ type decoder struct {
 	sawList bool
 }
 
-func (d *decoder) piece(p piece) error {
+func (d *decoder) piece(p piece, block *blockYAML) error {
 	data := p.Text
 	if p.YAML {
 		var err error
-		if data, err = yamlToJSON(data, p.Line); err != nil {
+		if data, err = yamlToJSON(block, data, p.Line); err != nil {
 			return err
 		}
 	}
@@ -66,7 +66,7 @@ func (d *decoder) value(data []byte, fallback metav1.TypeMeta, line, depth int) 
 		return overLimit("the nesting of lists", maxLists, "levels")
 	}
 	var inner struct {
-		Items []jsontext.Value `json:"items"`
+		Items []span `json:"items"`
 	}
 	var err error
 	switch t := sniff(data).TypeMeta; {
@@ -85,11 +85,20 @@ func (d *decoder) value(data []byte, fallback metav1.TypeMeta, line, depth int) 
 		return plainly(err)
 	}
 	for _, item := range inner.Items {
-		if err := d.value(item, fallback, line, depth+1); err != nil {
+		if err := d.value(data[item.start:item.end], fallback, line, depth+1); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// A span is where a value lies in the text, which spares a copy of it.
+type span struct{ start, end int64 }
+
+func (s *span) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	value, err := dec.ReadValue()
+	s.start, s.end = dec.InputOffset()-int64(len(value)), dec.InputOffset()
+	return err
 }
 
 func (d *decoder) object(data []byte, t metav1.TypeMeta, line int) error {

@@ -22,9 +22,9 @@ func decodeJSON(t *testing.T, data []byte) (value any) {
 	return value
 }
 
-// agrees fails the test if blockToJSON converts text and the YAML library differs. It reports whether it was converted.
+// agrees fails the test if a blockYAML converts text and the YAML library differs. It reports whether it was converted.
 func agrees(t *testing.T, text []byte) bool {
-	got, ok := blockToJSON(text)
+	got, ok := new(blockYAML).toJSON(text)
 	if !ok {
 		return false
 	}

@@ -76,9 +76,10 @@ func (q *queue) launch() {
 	q.running = append(q.running, b)
 	go func() {
 		defer close(b.done)
+		var block blockYAML
 		for i := range b.jobs {
 			j := &b.jobs[i]
-			j.err = j.decoder.piece(j.piece)
+			j.err = j.decoder.piece(j.piece, &block)
 		}
 	}()
 }

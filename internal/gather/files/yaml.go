@@ -210,7 +210,7 @@ func (s *scanner) endYAMLList(d *yamlDoc) error {
 	if d.list == nil {
 		d.list = s.begin(d.typeMeta())
 	}
-	shell, err := yamlToJSON(d.shell, d.start)
+	shell, err := yamlToJSON(&blockYAML{}, d.shell, d.start)
 	if problem, ok := errors.AsType[placed](err); ok {
 		// The shell's lines no longer have their numbers.
 		return malformed{placed{d.start, fmt.Errorf("in the list that starts here: %w", problem.err)}}

@@ -8,15 +8,15 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// blockToJSON converts the plain block YAML that kubectl prints, many times faster than the YAML library.
-// It returns false for anything else, valid or not, which is then the library's to judge.
-func blockToJSON(text []byte) ([]byte, bool) {
+// toJSON converts the plain block YAML that kubectl prints, many times faster than the YAML library.
+// It returns false for anything else, valid or not, which is then the library's to judge. The next call overwrites the result.
+func (b *blockYAML) toJSON(text []byte) ([]byte, bool) {
 	for _, c := range text {
 		if c > '~' || c < ' ' && c != '\n' {
 			return nil, false
 		}
 	}
-	b := blockYAML{rest: text, out: make([]byte, 0, len(text))}
+	*b = blockYAML{rest: text, out: slices.Grow(b.out[:0], len(text)), keys: b.keys[:0]}
 	b.advance()
 	ok := bytes.HasSuffix(text, []byte("\n")) && b.collection(0) && b.indent < 0
 	return b.out, ok

@@ -16,8 +16,9 @@ import (
 var yamlErrorRE = lazy.MustCompile(`(?s)^(?:.*?yaml: )?(?:line (\d+): )?(.*)`)
 
 // yamlToJSON converts as kubectl does. start is the number of text's first line, and any error is placed.
-func yamlToJSON(text []byte, start int) ([]byte, error) {
-	if data, ok := blockToJSON(text); ok {
+// The result may be valid only until block's next use.
+func yamlToJSON(block *blockYAML, text []byte, start int) ([]byte, error) {
+	if data, ok := block.toJSON(text); ok {
 		return data, nil
 	}
 	if root := anchored(text); root != nil && expandedSize(root, map[*nodes.Node]int{}) > maxObject {
