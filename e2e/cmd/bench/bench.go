@@ -56,7 +56,7 @@ type command struct {
 	against string
 	ratio   float64
 	memory  int64
-	// slow commands run once.
+	// slow commands run once, after the rest, since their gigabytes push files out of the cache.
 	slow bool
 }
 
@@ -129,9 +129,9 @@ func (b *bench) sizes(title string, part func(nodes int) ([]row, error)) (err er
 // race runs the commands in turn, round after round, so that a change in the machine's load meets them all alike.
 func (b *bench) race(runs int, commands []command, measure func(command) (usage, error)) ([]row, error) {
 	rows, usages := make([]row, len(commands)), make([][]usage, len(commands))
-	for round := range runs {
+	for round := range runs + 1 {
 		for i, c := range commands {
-			if c.slow && round > 0 {
+			if c.slow != (round == runs) {
 				continue
 			}
 			u, err := measure(c)

@@ -48,7 +48,6 @@ func (b *bench) files(ctx context.Context, nodes int) ([]row, error) {
 		ours, theirs := ask(pending+": "+form.name, "-f", path), command{name: "jq empty: " + form.name, words: []string{jq, "empty", path}, slow: true}
 		switch form.format {
 		case bigcluster.YAMLList:
-			ours.slow = true
 			commands = append(commands, ours)
 		case bigcluster.JSONLines:
 			commands = append(commands, theirs, ours.within(1, theirs.name, 400*mb), ask(ours.name+" and a log", "-f", path, "--autoscaler-logs", log))
