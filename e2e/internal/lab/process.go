@@ -91,10 +91,10 @@ func (c *Cluster) CPUTime(program string) (time.Duration, error) {
 		return 0, err
 	}
 	// The ticks in user and in kernel mode are the 12th and 13th fields after the name.
-	var user, kernel time.Duration
+	var user, kernel int64
 	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
 	_, err = fmt.Sscan(strings.Join(fields[11:], " "), &user, &kernel)
-	return (user + kernel) * 10 * time.Millisecond, err
+	return time.Duration(user+kernel) * 10 * time.Millisecond, err
 }
 
 // LogFile returns the path of a program's log, as for "kube-scheduler" or "karpenter".
