@@ -16,11 +16,13 @@ import (
 type peers struct {
 	// attracts has, for each affinity term, the pods that match all the terms: one that matches only some is no peer.
 	attracts []tally
-	// waived is set if a domain needs no peer: the pod is the first of a group that attracts itself, or peers may be unread.
-	waived bool
-	repels []repulsion
+	// founds is set if the pod is the first of a group that attracts itself. A domain then needs no peer, nor if peers may be unread.
+	founds, waived bool
+	repels         []repulsion
 	// shunned has, sorted by topology key, the other pods' anti-affinity against this one.
 	shunned []shunning
+	// targeted is set if such a term may select the pod, though it be in force nowhere.
+	targeted bool
 }
 
 // A repulsion is one of the pod's own anti-affinity terms.
@@ -61,7 +63,11 @@ func readsNamespaces(t *snapshot.Term) bool {
 
 // matches reports whether a term, carried by a pod of namespace home, surely selects p.
 func (c *Check) matches(t *snapshot.Term, home string, p *snapshot.Pod) bool {
-	return c.s.Reaches(t, home, p.Namespace) && t.Pods.Matches(labels.Set(p.Labels)) && c.sureOf(t, p.Namespace)
+	return c.seemsToMatch(t, home, p) && c.sureOf(t, p.Namespace)
+}
+
+func (c *Check) seemsToMatch(t *snapshot.Term, home string, p *snapshot.Pod) bool {
+	return c.s.Reaches(t, home, p.Namespace) && t.Pods.Matches(labels.Set(p.Labels))
 }
 
 func (c *Check) sureOf(t *snapshot.Term, namespace string) bool {
@@ -120,8 +126,11 @@ func (c *Check) prepareAttraction() {
 		// A peer on a node that was not read would end the exception.
 		c.knowsAll(InterPodAffinity, snapshot.KindNode)
 	}
-	c.peers.waived = first || !known
+	c.peers.founds, c.peers.waived = first && known, first || !known
 }
+
+// Founds reports whether the pod is the first of a group that attracts itself, and so may go to any domain.
+func (c *Check) Founds() bool { return c.peers.founds }
 
 func earlier(a, b *snapshot.Pod) bool {
 	return b == nil || cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name)) < 0

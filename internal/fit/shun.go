@@ -113,13 +113,16 @@ func (c *Check) prepareShunning() {
 			c.meetGuards(index.byBeat[beat{namespace, key, value}])
 		}
 	}
-	c.eachMoved(c.shunnedByPod, c.meetMoved)
+	c.eachMoved(c.ShunnedBy, c.meetMoved)
 	slices.SortFunc(c.peers.shunned, func(a, b shunning) int { return cmp.Compare(a.key, b.key) })
 }
 
 func (c *Check) meetGuards(guards []*guard) {
 	for _, g := range guards {
-		if !c.matches(g.term, g.pods[0].Namespace, c.pod) {
+		if !c.seemsToMatch(g.term, g.pods[0].Namespace, c.pod) {
+			continue
+		}
+		if c.peers.targeted = true; !c.sureOf(g.term, c.pod.Namespace) {
 			continue
 		}
 		posts, strays := g.posts()
@@ -131,7 +134,8 @@ func (c *Check) meetGuards(guards []*guard) {
 	}
 }
 
-func (c *Check) shunnedByPod(p *snapshot.Pod) bool {
+// ShunnedBy reports whether one of another pod's anti-affinity terms selects this one.
+func (c *Check) ShunnedBy(p *snapshot.Pod) bool {
 	for i := range p.Spec.Repels {
 		if c.matches(&p.Spec.Repels[i], p.Namespace, c.pod) {
 			return true
@@ -146,7 +150,7 @@ func (c *Check) meetMoved(p *snapshot.Pod, node *snapshot.Node) {
 		if !c.matches(term, p.Namespace, c.pod) {
 			continue
 		}
-		if node == nil {
+		if c.peers.targeted = true; node == nil {
 			c.knowsAll(InterPodAffinity, snapshot.KindNode)
 		} else if domain, ok := node.Labels[term.TopologyKey]; ok {
 			sh := c.peers.shunnedBy(term.TopologyKey)
@@ -185,10 +189,8 @@ func (c *Check) inForce(sh *shunning) bool {
 	return len(sh.moved) > 0 || slices.ContainsFunc(sh.posts, func(posts *roster) bool { return c.firstStaying(posts.pods) != nil })
 }
 
-// Shunned reports whether other pods' anti-affinity keeps the pod out of some domain.
-func (c *Check) Shunned() bool {
-	return slices.ContainsFunc(c.peers.shunned, func(sh shunning) bool { return c.inForce(&sh) })
-}
+// Targeted reports whether some bound pod's anti-affinity may select the pod, whether or not that keeps it out of any domain.
+func (c *Check) Targeted() bool { return c.peers.targeted }
 
 // termAgainst returns the first of p's terms with the key that selects this pod.
 func (c *Check) termAgainst(p *snapshot.Pod, key string) *snapshot.Term {
@@ -221,5 +223,5 @@ func (c *Check) checkShunning(t *trial) bool {
 // skipsPeers reports whether the scheduler skips InterPodAffinity. It decides that by the bound pods alone,
 // and so overlooks the anti-affinity of nominated ones.
 func (c *Check) skipsPeers() bool {
-	return len(c.pod.Spec.Attracts)+len(c.pod.Spec.Repels) == 0 && !c.Shunned()
+	return len(c.pod.Spec.Attracts)+len(c.pod.Spec.Repels) == 0 && !slices.ContainsFunc(c.peers.shunned, func(sh shunning) bool { return c.inForce(&sh) })
 }

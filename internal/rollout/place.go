@@ -64,10 +64,14 @@ func (sim *Sim) withRoom(pod *snapshot.Pod, check *fit.Check) (node *snapshot.No
 	if !free || !sim.shortlist.serves(pod.Spec) {
 		nodes = sim.candidates(pod)
 	}
-	start, listed := slices.BinarySearchFunc(nodes, sim.cursor, byName)
+	from := sim.cursor
+	if from == "" && len(nodes) > 0 {
+		from = sim.World.Nodes.All()[0].Name // not the shortlist's first, so that the order is the same with one and without
+	}
+	start, listed := slices.BinarySearchFunc(nodes, from, byName)
 	last := sim.World.Node(sim.cursor)
 	filling := last != nil && last.Simulated
-	if !filling && (listed || last == nil) {
+	if listed && !filling {
 		start++ // a new node is filled before the next is tried
 	}
 	for i := range nodes {

@@ -72,6 +72,34 @@ func TestSettle(t *testing.T) {
 	}
 }
 
+func TestWhereTheFirstOfAGroupLandsIsInDoubtIfItMatters(t *testing.T) {
+	const together = ", affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: web}}}]}}"
+	other := "{apiVersion: v1, kind: Pod, metadata: {namespace: shop, name: other}, spec: {nodeName: n1, " + cores("2") + "}}"
+	// n1 has 2 cores free, and n2 has 4.
+	for cpu, want := range map[string]bool{"1": false, "2": true, "3": false} {
+		s := testcluster.Load(t, testcluster.Node("n1"), testcluster.Node("n2"), other, testcluster.Web("Deployment", cores(cpu)+together, "", "", ""))
+		sim := rollout.New(s, s.Fork(), nil)
+		if sim.Settle(s.Deployments.Get("shop", "web")); (sim.Doubt != "") != want {
+			t.Errorf("two replicas of %s cores: the doubt is %q", cpu, sim.Doubt)
+		}
+	}
+}
+
+func TestAFailedSurgeDoesNotChangeTheOrderOfNodes(t *testing.T) {
+	for _, strategy := range []string{"strategy: {type: Recreate}", unavailable(2)} {
+		full := "{apiVersion: v1, kind: Pod, metadata: {namespace: shop, name: other}, spec: {nodeName: n1, " + cores("4") + "}}"
+		s := testcluster.Load(t, testcluster.Node("n1"), testcluster.Node("n2"), testcluster.Node("n3"), full, testcluster.Web("Deployment", cores("3"), strategy, "n2", "n3"))
+		newImage := func(t *corev1.PodTemplateSpec) { t.Spec.Containers[0].Image = "new" }
+		plan, err := change.Apply(s, change.Change{Steps: []change.Step{change.Pods{Of: s.Pod("shop", "web-0"), Edit: newImage}}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if placed := rollout.New(s, plan.World, nil).Settle(s.Deployments.Get("shop", "web")).Placed; len(placed) != 2 || placed[0].NodeName != "n2" {
+			t.Errorf("%s: %d are placed, and the first is not on n2", strategy, len(placed))
+		}
+	}
+}
+
 func TestOnlyLowerPriorityIsPreempted(t *testing.T) {
 	for spec, want := range map[string]int{"priority: 10": 0, "priority: 11": 1, "priority: 11, preemptionPolicy: Never": 0} {
 		s := testcluster.Load(t, testcluster.Node("n1"), testcluster.Web("Deployment", cores("3")+", priority: 10", "", "n1"),

@@ -205,6 +205,9 @@ func (r *run) schedule() (placed bool) {
 		if p.NodeName != "" || p.Spec == failed {
 			continue
 		}
+		if waiting == len(r.current) {
+			r.doubtFounder(p)
+		}
 		if !r.place(p, waiting) {
 			failed = p.Spec
 			continue

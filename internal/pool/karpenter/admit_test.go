@@ -52,7 +52,10 @@ func TestTaintsAndTopology(t *testing.T) {
 	shunsOthers := strings.Replace(repelled, "matchLabels: {app: web}", "matchLabels: {app: db}", 1)
 	deterring := aws.pool(nodePool{requirements: req(zoneKey + " In us-east-1c"), template: "taints: [{key: a, effect: PreferNoSchedule}]"})
 	reserved := aws.pool(nodePool{name: "gpu", template: "taints: [{key: gpu, effect: NoSchedule}]"})
+	hostile := daemonSet("", "affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: ["+
+		"{topologyKey: karpenter.sh/capacity-type, namespaces: [shop], labelSelector: {matchLabels: {app: web}}}]}}")
 	run(t, []row{
+		{name: "a DaemonSet that will repel it on the new node", cluster: append(tainted("", ""), hostile), want: "InterPodAffinity"},
 		{name: "a taint", cluster: tainted("taints: [{key: a, effect: NoSchedule}]", ""), want: "TaintToleration", fix: "Remove the taint a:NoSchedule", cures: true},
 		{name: "a tolerated taint", cluster: tainted("taints: [{key: a, effect: NoSchedule}]", "tolerations: [{key: a, operator: Exists}]")},
 		{name: "a startup taint", cluster: tainted("startupTaints: [{key: a, effect: NoSchedule}]", "")},

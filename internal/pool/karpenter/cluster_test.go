@@ -182,7 +182,9 @@ func outline(a pool.Admission) string {
 
 func firstChange(a pool.Admission) change.Change {
 	for _, changes := range a.Remedies() {
-		return changes[0]
+		if len(changes) > 0 {
+			return changes[0]
+		}
 	}
 	if len(a.Blockers) == 0 {
 		return change.Change{}
