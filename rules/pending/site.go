@@ -19,7 +19,8 @@ type site struct {
 	node     *snapshot.Node
 	flock    fit.Flock
 	failures []fit.Failure
-	// distance is set for a real node.
+	// view and distance are set for a real node.
+	view     *view
 	distance distance
 	// fresh is set for a node that a pool would add, and daemons are then its pods.
 	fresh   bool
@@ -37,13 +38,17 @@ func countNodes(sites []*site) (n int) {
 
 // on returns the site of one node of the flock. Its failures still tell of the first node's hostname and room.
 func (at *site) on(node *snapshot.Node) *site {
-	return &site{node: node, failures: at.failures, distance: at.distance}
+	return &site{node: node, failures: at.failures, view: at.view, distance: at.distance}
 }
 
-// firstSites returns a site for each of the first n nodes by name.
+// firstSites returns a site for each of the first n nodes: pool by pool in the order of sites, and within a pool by name.
 func firstSites(sites []*site, n int) []*site {
 	var each []*site
+	rank := map[*view]int{}
 	for _, at := range sites {
+		if _, seen := rank[at.view]; !seen {
+			rank[at.view] = len(rank)
+		}
 		if at.flock.Len() == 0 {
 			each = append(each, at)
 		}
@@ -51,7 +56,7 @@ func firstSites(sites []*site, n int) []*site {
 			each = append(each, at.on(at.flock.Node(i)))
 		}
 	}
-	slices.SortStableFunc(each, func(a, b *site) int { return cmp.Compare(a.node.Name, b.node.Name) })
+	slices.SortStableFunc(each, func(a, b *site) int { return cmp.Or(rank[a.view]-rank[b.view], cmp.Compare(a.node.Name, b.node.Name)) })
 	return each[:min(n, len(each))]
 }
 

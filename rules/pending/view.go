@@ -33,7 +33,7 @@ func (q *inquiry) survey() (fits *snapshot.Node) {
 		sites := q.sitesOf(p)
 		for i := range sites {
 			at := &sites[i]
-			at.failures = q.check.Node(at.node)
+			at.view, at.failures = v, q.check.Node(at.node)
 			at.distance, v.sites = q.measure(at, v), append(v.sites, at)
 			if len(at.failures) == 0 && q.s.KnowsPodsOn(at.node) && (fits == nil || at.node.Name == q.pod.Nominated()) {
 				fits = at.node

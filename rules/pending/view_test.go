@@ -49,6 +49,18 @@ func multiplied(s *snapshot.Snapshot, random *rand.Rand) *snapshot.Snapshot {
 	return b.Build(s.Context)
 }
 
+func TestTheFirstPoolsNodesAreNamedFirst(t *testing.T) {
+	own, other := &view{}, &view{}
+	at := func(v *view, name string) *site {
+		n := &snapshot.Node{}
+		n.Name = name
+		return &site{view: v, node: n}
+	}
+	if diff := cmp.Diff([]string{"y", "z", "a"}, nodeNames([]*site{at(own, "z"), at(other, "b"), at(other, "a"), at(own, "y")}, 3)); diff != "" {
+		t.Errorf("names (-want +got):\n%s", diff)
+	}
+}
+
 // sameFromFlocks holds the reports on every waiting pod, and the nodes whose pods they want read, to those from all nodes.
 func sameFromFlocks(t *testing.T, name string, whole *snapshot.Snapshot) {
 	t.Helper()
