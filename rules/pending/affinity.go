@@ -66,8 +66,9 @@ func antiAffinity(b *blocker) (f finding.Finding) {
 		f.Summary = fmt.Sprintf("The %spods of %s let no %s pod into their %s, and %s.", age, owner.Name, cmp.Or(r.Term.Pods.String(), "other"), key, every)
 	}
 	for _, domain := range slices.Sorted(maps.Keys(taken))[:min(len(taken), maxEvidence)] {
-		f.Evidence = append(f.Evidence, finding.Cite(taken[domain], runsIn(key, domain)))
+		f.Evidence = append(f.Evidence, b.citeRepeller(taken[domain], key, domain))
 	}
+	f.Evidence = slices.Compact(f.Evidence)
 	if needs := b.check.VolumeNeeds(); len(needs) > 0 && needs[0].Volume != nil && len(taken) == 1 && b.id == rules.ZoneAntiAffinity {
 		f.Notes = append(f.Notes, "The volume of claim "+needs[0].Claim.Name+" keeps it to that zone.")
 	}
@@ -82,6 +83,14 @@ func antiAffinity(b *blocker) (f finding.Finding) {
 		f.Changes = slices.Concat(room, b.remedies(), []change.Change{b.relax(r.Term)}, b.scaleToFit())
 	}
 	return f
+}
+
+// citeRepeller cites a pod, or its DaemonSet if the pod is only expected on a new node.
+func (b *blocker) citeRepeller(p *snapshot.Pod, key, domain string) rules.Evidence {
+	if p.Daemon() && b.s.Pod(p.Namespace, p.Name) == nil {
+		return rules.Evidence{Source: ownerOf(b.s, p).String(), Fact: "would run on the new node"}
+	}
+	return finding.Cite(p, runsIn(key, domain))
 }
 
 // takenDomains returns a repelling pod for each domain that the sites are in, or in which their pools could add a node.

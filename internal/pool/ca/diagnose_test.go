@@ -133,3 +133,15 @@ func lonePod(name string) string {
 	return `{apiVersion: v1, kind: Pod, metadata: {namespace: shop, name: ` + name + `}, spec: {containers: [{name: main, resources: {requests: {cpu: 3}}}]},
   status: {phase: Pending, conditions: [{type: PodScheduled, status: "False", reason: Unschedulable}]}}`
 }
+
+func TestAPodThatIsOnlyExpectedIsCitedByItsDaemonSet(t *testing.T) {
+	w := world{cloud: "aks", pods: 1, cpu: "3", age: time.Hour, groups: []group{{name: "apps", nodes: two, max: 5}}}
+	w.objects = []string{`{apiVersion: apps/v1, kind: DaemonSet, metadata: {namespace: shop, name: agent}, spec: {selector: {matchLabels: {app: agent}},
+  template: {metadata: {labels: {app: agent}}, spec: {containers: [{name: main}], affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution:
+  [{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: web}}}]}}}}}}`}
+	s := w.snapshot(t)
+	cause := diagnose(t, s, s.Unscheduled()[0]).Cause
+	if want := (rules.Evidence{Source: "DaemonSet/shop/agent", Fact: "would run on the new node"}); !slices.Contains(cause.Evidence, want) {
+		t.Errorf("the cause does not cite the DaemonSet: %+v", cause)
+	}
+}
