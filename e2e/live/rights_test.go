@@ -97,7 +97,7 @@ func TestFewRights(t *testing.T) {
 	c := lab.Start(t, lab.Options{})
 	role := shipped(t, c, "why-pending")
 	full, lacking := c.User(t, role...), map[string]*lab.User{}
-	for _, q := range sample(t, 9) {
+	for _, q := range sample(t, 9, "ca-down-eks-pod-shutting-down", "karp-down-last-pod-just-left", "karp-up-controller-crash-looping") {
 		t.Run(q.Name, func(t *testing.T) {
 			load(t, c, q)
 			home := homeOf(t, q)

@@ -32,11 +32,11 @@ import (
 
 var allCases = flag.Bool("all", false, "take every recorded case, not a sample")
 
-// sample returns every nth case, or with -all each one.
-func sample(t *testing.T, n int) []testcluster.Question {
+// sample returns every nth case and those named, or with -all each one.
+func sample(t *testing.T, n int, also ...string) []testcluster.Question {
 	var cases []testcluster.Question
 	for i, q := range testcluster.Questions(t, "*") {
-		if *allCases || i%n == 0 {
+		if *allCases || i%n == 0 || slices.Contains(also, q.Name) {
 			cases = append(cases, dated(t, q))
 		}
 	}

@@ -176,6 +176,9 @@ func (q *inquiry) qualifyAutoscalers() {
 		}
 		return
 	}
+	if f := q.findings[0]; f.ID == rules.ScaleUpInProgress && f.Confidence != rules.Certain && q.s.Coverage(snapshot.KindDeployment).Why != "" {
+		need(snapshot.KindDeployment) // the autoscaler that is expected to act may be down
+	}
 	if !q.s.KnowsAll(snapshot.KindDaemonSet) {
 		q.doubt(finding.Unread(q.s, snapshot.KindDaemonSet, ""))
 	}

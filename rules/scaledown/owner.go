@@ -26,6 +26,10 @@ const labelProvisioner = "karpenter.sh/provisioner-name"
 func (q *inquiry) replayOwner() {
 	k, a := q.fleet.Karpenter, q.fleet.CA
 	q.pool = q.fleet.NameOf(q.node)
+	nameOnly := q.node.Partial() && !q.pasted()
+	if nameOnly {
+		q.lack(rankOwner, shaky, q.unread(snapshot.KindNode))
+	}
 	switch provisioner := q.node.Labels[labelProvisioner]; {
 	case k != nil && (q.node.Labels[karpenter.LabelNodePool] != "" || k.ClaimOf(q.node) != nil):
 		q.replayKarpenter()
@@ -44,6 +48,8 @@ func (q *inquiry) replayOwner() {
 		// It may run unseen. Its rules still show what would hold the node.
 		q.lack(rankOwner, blind, q.unreadStatus())
 		q.replayCA(q.supposedCA())
+	case nameOnly && (k != nil || !q.s.KnowsAll(snapshot.KindNodePool)):
+		q.lack(rankOwner, blind, q.unread(snapshot.KindNode)) // its labels may say that it is Karpenter's
 	default:
 		unseen := a == nil && !q.knowsCA()
 		if unseen {
