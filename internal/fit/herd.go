@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"example.com/why-pending/internal/lazy"
 	"example.com/why-pending/internal/snapshot"
 )
 
@@ -179,7 +180,7 @@ func (c *Check) eachSingledOut(visit func(node string)) {
 
 // breedsBy numbers the nodes, from 0 up in the order of first appearance, so that those of one kind and with the same such labels share a number.
 func (h *Herd) breedsBy(keys []string) []int32 {
-	return lazily(&h.breeds, fmt.Sprintf("%q", keys), func() []int32 {
+	return lazy.Load(&h.breeds, fmt.Sprintf("%q", keys), func() []int32 {
 		breeds, numbers := make([]int32, len(h.nodes)), map[string]int32{}
 		for i, n := range h.nodes {
 			id := h.kind[i]
@@ -198,19 +199,11 @@ func (h *Herd) breedsBy(keys []string) []int32 {
 }
 
 func (h *Herd) freeOf(name corev1.ResourceName) []int64 {
-	return lazily(&h.free, name, func() []int64 {
+	return lazy.Load(&h.free, name, func() []int64 {
 		free := make([]int64, len(h.nodes))
 		for i, n := range h.nodes {
 			free[i] = n.Allocatable[name] - h.s.Used(n.Name)[name]
 		}
 		return free
 	})
-}
-
-func lazily[T any](cache *sync.Map, key any, compute func() T) T {
-	value, ok := cache.Load(key)
-	if !ok {
-		value, _ = cache.LoadOrStore(key, sync.OnceValue(compute))
-	}
-	return value.(func() T)()
 }

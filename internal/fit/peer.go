@@ -63,11 +63,7 @@ func readsNamespaces(t *snapshot.Term) bool {
 
 // matches reports whether a term, carried by a pod of namespace home, surely selects p.
 func (c *Check) matches(t *snapshot.Term, home string, p *snapshot.Pod) bool {
-	return c.seemsToMatch(t, home, p) && c.sureOf(t, p.Namespace)
-}
-
-func (c *Check) seemsToMatch(t *snapshot.Term, home string, p *snapshot.Pod) bool {
-	return c.s.Reaches(t, home, p.Namespace) && t.Pods.Matches(labels.Set(p.Labels))
+	return c.s.Selects(t, home, p.Namespace, p.Labels) && c.sureOf(t, p.Namespace)
 }
 
 func (c *Check) sureOf(t *snapshot.Term, namespace string) bool {

@@ -119,7 +119,7 @@ func (c *Check) prepareShunning() {
 
 func (c *Check) meetGuards(guards []*guard) {
 	for _, g := range guards {
-		if !c.seemsToMatch(g.term, g.pods[0].Namespace, c.pod) {
+		if !c.s.Selects(g.term, g.pods[0].Namespace, c.pod.Namespace, c.pod.Labels) {
 			continue
 		}
 		if c.peers.targeted = true; !c.sureOf(g.term, c.pod.Namespace) {

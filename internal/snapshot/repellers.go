@@ -52,7 +52,7 @@ func (s *Snapshot) Repellers(namespace string, set labels.Set) []*Workload {
 	var found []*Workload
 	for _, i := range slices.Compact(places) {
 		w := index.workloads[i]
-		if slices.ContainsFunc(w.Template.Spec.Repels, func(t Term) bool { return s.Reaches(&t, w.Namespace, namespace) && t.Pods.Matches(set) }) {
+		if slices.ContainsFunc(w.Template.Spec.Repels, func(t Term) bool { return s.Selects(&t, w.Namespace, namespace, set) }) {
 			found = append(found, w)
 		}
 	}

@@ -70,6 +70,11 @@ func Selector(selector *metav1.LabelSelector) labels.Selector {
 	return parsed
 }
 
+// Selects reports whether a term, carried by a pod of namespace home, selects a pod of namespace other with those labels.
+func (s *Snapshot) Selects(t *Term, home, other string, set labels.Set) bool {
+	return s.Reaches(t, home, other) && t.Pods.Matches(set)
+}
+
 // Reaches reports whether a term, carried by a pod of namespace home, looks at the pods of namespace other.
 func (s *Snapshot) Reaches(t *Term, home, other string) bool {
 	if len(t.Namespaces) == 0 && t.NamespaceSelector == nil {

@@ -264,7 +264,7 @@ func (b *blocker) unmatchedTerm(pods []*snapshot.Pod) *snapshot.Term {
 // waitingPeer returns a pod of another workload that would meet a term once it had a node, or nil.
 func (b *blocker) waitingPeer(term *snapshot.Term) *snapshot.Pod {
 	for _, p := range b.s.Unscheduled() {
-		if term.Pods.Matches(labels.Set(p.Labels)) && b.s.Reaches(term, b.pod.Namespace, p.Namespace) && ownerOf(b.s, p) != b.owner {
+		if b.s.Selects(term, b.pod.Namespace, p.Namespace, p.Labels) && ownerOf(b.s, p) != b.owner {
 			return p
 		}
 	}

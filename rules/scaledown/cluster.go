@@ -5,6 +5,7 @@ import (
 
 	"example.com/why-pending/internal/drain"
 	"example.com/why-pending/internal/fleet"
+	"example.com/why-pending/internal/lazy"
 	"example.com/why-pending/internal/snapshot"
 )
 
@@ -26,9 +27,5 @@ func newCluster(s *snapshot.Snapshot, wants *snapshot.Wants) *cluster {
 
 // once computes a value once for a cluster. Unlike snapshot.Memo it sees what a fork has changed.
 func once[T any](c *cluster, key any, compute func() T) T {
-	value, ok := c.cache.Load(key)
-	if !ok {
-		value, _ = c.cache.LoadOrStore(key, sync.OnceValue(compute))
-	}
-	return value.(func() T)()
+	return lazy.Load(&c.cache, key, compute)
 }
