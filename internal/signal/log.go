@@ -67,8 +67,11 @@ type logReader struct {
 	log   Log
 	store store
 	seen  memo
-	// pending is the last text record, which the next line may continue.
-	pending *record
+	// buffer holds the line that is being read.
+	buffer []byte
+	// pending is the last text record, which the next line may continue, if waiting is set.
+	pending record
+	waiting bool
 	// columns is the header of a CSV export, once one has been seen.
 	columns   []string
 	separator rune
@@ -88,7 +91,7 @@ func (lr *logReader) run() error {
 		case err != nil && !errors.Is(err, io.EOF):
 		case lr.columns != nil:
 			err = lr.readRow()
-		case exportRE().Match(head) && (lr.pending == nil || !lr.pending.continues(string(head[:1]))):
+		case exportRE().Match(head) && (!lr.waiting || !lr.pending.continues(string(head[:1]))):
 			err = lr.readExport()
 		case bytes.HasPrefix(head, []byte("insertId:")) || bytes.HasPrefix(head, []byte("jsonPayload:")):
 			err = lr.readYAML()
@@ -103,17 +106,17 @@ func (lr *logReader) run() error {
 
 // readLine returns the next line without its end, and "" at the end of the input.
 func (lr *logReader) readLine() (string, error) {
-	var line []byte
+	lr.buffer = lr.buffer[:0]
 	for {
 		part, err := lr.in.ReadSlice('\n')
-		line = append(line, part[:min(len(part), maxLine-len(line))]...)
+		lr.buffer = append(lr.buffer, part[:min(len(part), maxLine-len(lr.buffer))]...)
 		if errors.Is(err, bufio.ErrBufferFull) {
 			continue
 		}
 		if errors.Is(err, io.EOF) {
 			err = nil
 		}
-		return string(bytes.TrimRight(line, "\r\n")), err
+		return string(bytes.TrimRight(lr.buffer, "\r\n")), err
 	}
 }
 
@@ -258,7 +261,7 @@ func (lr *logReader) line(line string, at time.Time) {
 		}
 	}
 	r := textRecord(line, at, lr.now)
-	if r.unframed && lr.pending != nil && lr.pending.continues(line) && len(lr.pending.text) < maxText {
+	if r.unframed && lr.waiting && lr.pending.continues(line) && len(lr.pending.text) < maxText {
 		lr.pending.text += "\n" + line
 		lr.log.Recognized++
 		return
@@ -269,7 +272,7 @@ func (lr *logReader) line(line string, at time.Time) {
 		return
 	}
 	lr.recognize(r.time)
-	lr.pending = &r
+	lr.pending, lr.waiting = r, true
 }
 
 // object takes a JSON record, and those inside it.
@@ -330,16 +333,14 @@ func (lr *logReader) recognize(at time.Time) {
 }
 
 func (lr *logReader) flush() {
-	if lr.pending != nil {
-		lr.keep(*lr.pending)
-		lr.pending = nil
+	if lr.waiting {
+		lr.keep(lr.pending)
+		lr.waiting = false
 	}
 }
 
 // keep stores what r says, if anything.
 func (lr *logReader) keep(r record) {
-	// The copy lets go of the line, which may be far longer.
-	r.text = strings.Clone(redact(strings.ToValidUTF8(shorten(r.text, maxText), "?")))
 	f, ok := r.fact(&lr.seen)
 	if !ok {
 		return

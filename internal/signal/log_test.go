@@ -153,6 +153,22 @@ func FuzzReadLog(f *testing.F) {
 	})
 }
 
+func TestARepeatedLineAllocatesOnlyItself(t *testing.T) {
+	allocations := func(lines int) float64 {
+		text := strings.Repeat(blockedLine+"\n", lines)
+		return testing.AllocsPerRun(3, func() { same(t, lines, read(t, text).Entries[0].Repeats) })
+	}
+	if each := (allocations(2000) - allocations(1000)) / 1000; each > 1.5 {
+		t.Errorf("got %.1f allocations for each line, want one", each)
+	}
+}
+
+func TestARepeatedLineIsRedactedAgain(t *testing.T) {
+	log := read(t, strings.Repeat("E0302 09:00:04.000000       1 a.go:1] GET /x?token=hunter2 failed\n"+blockedLine+"\n", 2))
+	same(t, 2, log.Entries[0].Repeats)
+	same(t, "GET /x?token=[redacted] failed", log.Entries[0].Message)
+}
+
 func BenchmarkReadLog(b *testing.B) {
 	var text strings.Builder
 	for i := range 2000 {

@@ -2,6 +2,7 @@ package signal
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 	"time"
 
@@ -105,7 +106,7 @@ func klogRecord(line string, now time.Time) (record, bool) {
 		return record{}, false
 	}
 	r := record{level: Info, program: ClusterAutoscaler, text: strings.TrimSpace(text)}
-	words := strings.Fields(header)
+	words := slices.AppendSeq(make([]string, 0, 4), strings.FieldsSeq(header))
 	if len(words) < 4 {
 		return r, true
 	}
@@ -148,13 +149,16 @@ func consoleRecord(rest string, at time.Time, level Level) record {
 	return r
 }
 
-// fact returns what the record says, and sets its program if the framing did not.
+// fact returns what the record says. It cleans the record's text, and sets its program if the framing did not.
 func (r *record) fact(seen *memo) (Fact, bool) {
+	r.text = shorten(r.text, maxText)
 	if r.unframed {
+		r.text = clean(strings.Clone(r.text))
 		return r.unframedFact()
 	}
-	f := seen.fact(message{r.program, r.level, r.text})
-	if f.Kind != "" && r.fields != nil {
+	known := seen.read(message{r.program, r.level, r.text})
+	f := known.fact
+	if r.text = known.text; f.Kind != "" && r.fields != nil {
 		r.fields.fill(&f, r.text)
 	}
 	return f, f.Kind != ""
@@ -166,34 +170,47 @@ type message struct {
 	text    string
 }
 
+// A meaning is a message's clean text, and what that says, which is zero if it says nothing.
+type meaning struct {
+	text string
+	fact Fact
+}
+
 // memo holds what recent messages said, since every loop repeats most of the last.
 type memo struct {
-	facts map[message]*Fact
-	bytes int
+	meanings map[message]*meaning
+	bytes    int
 }
 
 // remember makes room by forgetting at random, so that a loop longer than the memo still finds some of its lines there.
-func (seen *memo) remember(m message, f Fact) {
+func (seen *memo) remember(m message, known *meaning) {
 	const most, perFact = 12 << 20, 600
-	if seen.facts == nil {
-		seen.facts = map[message]*Fact{}
+	if seen.meanings == nil {
+		seen.meanings = map[message]*meaning{}
 	}
-	seen.bytes += perFact + len(m.text)
-	for old := range seen.facts {
+	seen.bytes += perFact + len(m.text) + len(known.text)
+	for old, meant := range seen.meanings {
 		if seen.bytes <= most {
 			break
 		}
-		delete(seen.facts, old)
-		seen.bytes -= perFact + len(old.text)
+		delete(seen.meanings, old)
+		seen.bytes -= perFact + len(old.text) + len(meant.text)
 	}
-	seen.facts[m] = &f
+	seen.meanings[m] = known
 }
 
-// fact returns what m says, which is zero if it says nothing.
-func (seen *memo) fact(m message) Fact {
-	if f := seen.facts[m]; f != nil {
-		return *f
+func (seen *memo) read(m message) *meaning {
+	if known := seen.meanings[m]; known != nil {
+		return known
 	}
+	m.text = strings.Clone(m.text) // which lets go of the line: it may be far longer
+	text := clean(m.text)
+	known := &meaning{text, message{m.program, m.level, text}.fact()}
+	seen.remember(m, known)
+	return known
+}
+
+func (m message) fact() Fact {
 	read := autoscalerFact
 	if m.program == Karpenter {
 		read = karpenterFact
@@ -208,7 +225,6 @@ func (seen *memo) fact(m message) Fact {
 	if f.Kind == AutoscalerErr || f.Kind == Halted {
 		f = shortageIn(m.text, m.program, f)
 	}
-	seen.remember(m, f)
 	return f
 }
 
@@ -250,6 +266,8 @@ func (r *record) continues(line string) bool {
 }
 
 var secretRE = lazy.MustCompile(`(?i)((?:bearer|basic) +)[\w.~+/=-]{16,}|((?:password|passwd|secret|secret_?access_?key|api[_-]?key|token|sig|signature|credential|assertion)\\?"?(?:=|": ?|\\": ?)\\?"?)[^\s&"\\,;]+|(://)[^\s/@:]+:[^\s/@]+@|\beyJ[\w-]{8,}\.[\w.-]+|(Encoded authorization failure message: )[\w-]+`)
+
+func clean(text string) string { return redact(strings.ToValidUTF8(text, "?")) }
 
 // redact removes what looks like a credential: errors quote URLs and requests.
 func redact(text string) string {

@@ -25,6 +25,8 @@ type store struct {
 	shelves map[Kind]*shelf
 	added   int
 	dropped int
+	// key is a buffer: most lines are repeats, which need no key of their own.
+	key []byte
 }
 
 type shelf struct {
@@ -50,18 +52,21 @@ func (s *store) add(e LogEntry, size int) {
 	}
 	s.added++
 	e.Message, e.First, e.Repeats = shorten(e.Message, maxMessage), e.Time, 1
-	key := identity(e)
-	next := &stored{LogEntry: e, key: key, order: s.added, bytes: size + len(key)}
-	if old := sh.entries[next.key]; old != nil {
-		first, repeats := earlier(old.First, e.Time), old.Repeats+1
-		if e.Time.Before(old.Time) { // exports often come newest first
-			next = old
+	s.key = appendIdentity(s.key[:0], &e)
+	kept := sh.entries[string(s.key)]
+	if kept == nil {
+		kept = &stored{key: string(s.key)}
+		sh.entries[kept.key] = kept
+	} else {
+		e.First, e.Repeats = earlier(kept.First, e.Time), kept.Repeats+1
+		if e.Time.Before(kept.Time) { // exports often come newest first
+			kept.First, kept.Repeats = e.First, e.Repeats
+			return
 		}
-		next.First, next.Repeats = first, repeats
-		sh.bytes -= old.bytes
 	}
-	sh.entries[next.key] = next
-	sh.bytes += next.bytes
+	size += len(kept.key)
+	sh.bytes += size - kept.bytes
+	kept.LogEntry, kept.order, kept.bytes = e, s.added, size
 	if len(sh.entries) > maxEntriesPerKind || sh.bytes > maxBytesPerKind {
 		s.dropped += sh.trim()
 	}
@@ -109,9 +114,9 @@ func earlier(a, b time.Time) time.Time {
 
 var figuresRE = lazy.MustCompile(`[0-9a-f-]*[0-9][0-9a-f-]*`)
 
-// identity is the same for lines that say the same of the same objects, though
-// their durations, percentages and request ids differ.
-func identity(e LogEntry) string {
+// appendIdentity appends what is the same for lines that say the same of the same
+// objects, though their durations, percentages and request ids differ.
+func appendIdentity(id []byte, e *LogEntry) []byte {
 	more := ""
 	switch {
 	case e.Cloud != nil:
@@ -121,7 +126,6 @@ func identity(e LogEntry) string {
 	case e.Kind == ScaleUpTimedOut || e.Kind == ScaleUpFinished:
 		more = e.Time.String() // each is an attempt of its own
 	}
-	id := make([]byte, 0, 256)
 	for _, texts := range [...][]string{
 		{string(e.Program), e.Pod, e.Node, e.Pool, e.Claim, e.ProviderID, e.Zone, e.CapacityType, e.Detail, e.Flag, e.Value, more}, e.Pods, e.Nodes, e.MachineTypes,
 	} {
@@ -136,5 +140,5 @@ func identity(e LogEntry) string {
 	for _, up := range e.ScaleUps {
 		id = fmt.Append(id, up)
 	}
-	return string(binary.AppendVarint(binary.AppendVarint(id, e.Since.Unix()), e.Until.Unix()))
+	return binary.AppendVarint(binary.AppendVarint(id, e.Since.Unix()), e.Until.Unix())
 }
