@@ -91,7 +91,7 @@ func (lr *logReader) run() error {
 		case err != nil && !errors.Is(err, io.EOF):
 		case lr.columns != nil:
 			err = lr.readRow()
-		case exportRE().Match(head) && (!lr.waiting || !lr.pending.continues(string(head[:1]))):
+		case (head[0] == '[' || head[0] == '{') && exportRE().Match(head) && (!lr.waiting || !lr.pending.continues(string(head[:1]))):
 			err = lr.readExport()
 		case bytes.HasPrefix(head, []byte("insertId:")) || bytes.HasPrefix(head, []byte("jsonPayload:")):
 			err = lr.readYAML()
