@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"example.com/why-pending/internal/fit"
+	"example.com/why-pending/internal/lazy"
 	"example.com/why-pending/internal/snapshot"
 )
 
@@ -17,7 +18,7 @@ type Destinations struct {
 	ignore func(*snapshot.Pod) bool
 	all    *lineup
 	// Pods differ in little that picks out nodes, so the specs of a cluster share a few lists of candidates.
-	bySpec, byDemands sync.Map // of func() *lineup
+	bySpec, byDemands sync.Map // of *lineup
 }
 
 // A destination is a node and its free room.
@@ -81,17 +82,14 @@ func (d *Destinations) ignoredOn(s *snapshot.Snapshot, node *snapshot.Node) []*s
 
 // candidates returns the destinations whose labels and taints admit the spec, whatever runs on them.
 func (d *Destinations) candidates(spec *snapshot.Spec) *lineup {
-	list, ok := d.bySpec.Load(spec)
-	if !ok {
+	return lazy.Load(&d.bySpec, spec, func() *lineup {
 		demands := corev1.PodSpec{NodeSelector: spec.NodeSelector, Tolerations: spec.Tolerations}
 		if a := spec.Affinity; a != nil && a.NodeAffinity != nil {
 			demands.Affinity = &corev1.Affinity{NodeAffinity: a.NodeAffinity}
 		}
 		key, _ := json.Marshal(demands) // It cannot fail on API types.
-		list, _ = d.byDemands.LoadOrStore(string(key), sync.OnceValue(func() *lineup { return d.admitting(&demands) }))
-		d.bySpec.Store(spec, list)
-	}
-	return list.(func() *lineup)()
+		return lazy.Load(&d.byDemands, string(key), func() *lineup { return d.admitting(&demands) })
+	})
 }
 
 func (d *Destinations) admitting(demands *corev1.PodSpec) *lineup {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"example.com/why-pending/internal/lazy"
 	"example.com/why-pending/internal/snapshot"
 )
 
@@ -29,7 +30,7 @@ type Budget struct {
 // Budgets finds the budgets of pods. It is safe for concurrent use, and valid until its snapshot is changed.
 type Budgets struct {
 	s          *snapshot.Snapshot
-	namespaces sync.Map // of func() budgetIndex
+	namespaces sync.Map // of budgetIndex
 }
 
 // A budgetIndex holds each budget of a namespace under one label that all its pods have, else under the zero label.
@@ -63,11 +64,7 @@ func (b *Budgets) Of(pod *snapshot.Pod) []*Budget {
 }
 
 func (b *Budgets) in(namespace string) budgetIndex {
-	index, ok := b.namespaces.Load(namespace)
-	if !ok {
-		index, _ = b.namespaces.LoadOrStore(namespace, sync.OnceValue(func() budgetIndex { return indexBudgets(b.s, namespace) }))
-	}
-	return index.(func() budgetIndex)()
+	return lazy.Load(&b.namespaces, namespace, func() budgetIndex { return indexBudgets(b.s, namespace) })
 }
 
 func indexBudgets(s *snapshot.Snapshot, namespace string) budgetIndex {

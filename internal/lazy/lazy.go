@@ -20,10 +20,22 @@ func MustCompile(expr string) Regexp {
 }
 
 // Load returns the value that a cache has under key. Only the first caller computes it, and the others wait for that.
-func Load[T any](cache *sync.Map, key any, compute func() T) T {
-	value, ok := cache.Load(key)
+// Finding a value allocates nothing, which sync.OnceValue would spoil by keeping compute.
+func Load[K comparable, T any](cache *sync.Map, key K, compute func() T) T {
+	found, ok := cache.Load(key)
 	if !ok {
-		value, _ = cache.LoadOrStore(key, sync.OnceValue(compute))
+		found, _ = cache.LoadOrStore(key, &entry[T]{})
 	}
-	return value.(func() T)()
+	e := found.(*entry[T])
+	e.once.Do(func() { e.value, e.computed = compute(), true })
+	if !e.computed {
+		panic("the computation of a cached value panicked in another call")
+	}
+	return e.value
+}
+
+type entry[T any] struct {
+	once     sync.Once
+	value    T
+	computed bool
 }

@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"example.com/why-pending/internal/lazy"
 	"example.com/why-pending/sku"
 )
 
@@ -217,8 +218,7 @@ func (c *Catalog) Complete(cloud Cloud) bool { return c.listed[cloud] != nil }
 // Complete, these are only the listed ones. The zero Cloud has the types that
 // files and nodes gave, however they are named: kwok's may be named as AWS's are.
 func (c *Catalog) All(cloud Cloud) []*Type {
-	all, _ := c.sorted.LoadOrStore(cloud, sync.OnceValue(func() []*Type { return c.collect(cloud) }))
-	return slices.Clone(all.(func() []*Type)())
+	return slices.Clone(lazy.Load(&c.sorted, cloud, func() []*Type { return c.collect(cloud) }))
 }
 
 func (c *Catalog) collect(cloud Cloud) []*Type {

@@ -10,6 +10,7 @@ import (
 	"example.com/why-pending/internal/cloudpool"
 	"example.com/why-pending/internal/finding"
 	"example.com/why-pending/internal/fit"
+	"example.com/why-pending/internal/lazy"
 	"example.com/why-pending/internal/snapshot"
 	"example.com/why-pending/rules"
 )
@@ -85,11 +86,7 @@ func (q *inquiry) overhead(at *site) snapshot.Resources {
 	if q.s.DaemonSets.Edited() {
 		cache = &sync.Map{}
 	}
-	sum, ok := cache.Load(at.node)
-	if !ok {
-		sum, _ = cache.LoadOrStore(at.node, requestsOf(daemonsOn(q.s, at.node)))
-	}
-	return sum.(snapshot.Resources)
+	return lazy.Load(cache, at.node, func() snapshot.Resources { return requestsOf(daemonsOn(q.s, at.node)) })
 }
 
 // daemonsOn returns the pods that stay on a node however empty it is: those that it has or, if they were not read, would get.

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"example.com/why-pending/internal/fit"
+	"example.com/why-pending/internal/lazy"
 	"example.com/why-pending/internal/machine"
 	"example.com/why-pending/internal/pool"
 	"example.com/why-pending/internal/pool/karpenter/allow"
@@ -45,7 +46,7 @@ func (p *Pool) newNode(s *snapshot.Snapshot, sh *shape, labels allow.Labels) *po
 		own, ok := p.labels[key]
 		return !ok || len(own.Listed()) != 1
 	}
-	return load(&p.templates, nodeKey{name, labels.ID(differs), sh}, build)
+	return lazy.Load(&p.templates, nodeKey{name, labels.ID(differs), sh}, build)
 }
 
 // simulate returns a ready node of the pool. It takes the maps over.

@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"example.com/why-pending/internal/lazy"
 	"example.com/why-pending/internal/machine"
 	"example.com/why-pending/internal/pool/karpenter/allow"
 	"example.com/why-pending/internal/snapshot"
@@ -50,7 +51,7 @@ type rack struct {
 
 // column returns each type's label of that key.
 func (r *rack) column(key string) []machine.Label {
-	return load(&r.columns, key, func() []machine.Label {
+	return lazy.Load(&r.columns, key, func() []machine.Label {
 		column := make([]machine.Label, len(r.types))
 		for i, t := range r.types {
 			column[i] = t.Label(r.flavor, key)
@@ -59,17 +60,8 @@ func (r *rack) column(key string) []machine.Label {
 	})
 }
 
-// load returns the value of a key, computing it if the cache lacks it.
-func load[K comparable, V any](cache *sync.Map, key K, compute func() V) V {
-	v, ok := cache.Load(key)
-	if !ok {
-		v, _ = cache.LoadOrStore(key, compute())
-	}
-	return v.(V)
-}
-
 func (c *Controller) rack(flavor machine.Flavor, config machine.Config) *rack {
-	return load(&c.racks, fmt.Sprint(flavor, config), func() *rack {
+	return lazy.Load(&c.racks, fmt.Sprint(flavor, config), func() *rack {
 		r := &rack{flavor: flavor, types: c.typesOf(flavor)}
 		for _, t := range r.types {
 			r.sizes = append(r.sizes, c.sizeOf(t, config))
@@ -229,7 +221,7 @@ func (p *Pool) narrow(st *stock, shapes []*shape, labels allow.Labels) []*shape 
 // matching returns the provider's shapes that have the labels. The result is shared.
 func (p *Pool) matching(labels allow.Labels) []*shape {
 	st := p.stock()
-	return load(&p.matches, labels.ID(p.narrowsTypes), func() []*shape { return p.narrow(st, st.all, labels) })
+	return lazy.Load(&p.matches, labels.ID(p.narrowsTypes), func() []*shape { return p.narrow(st, st.all, labels) })
 }
 
 // keep returns the items that pass. It is the same slice if all do.

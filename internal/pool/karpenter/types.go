@@ -10,6 +10,7 @@ import (
 
 	"example.com/why-pending/internal/change"
 	"example.com/why-pending/internal/finding"
+	"example.com/why-pending/internal/lazy"
 	"example.com/why-pending/internal/machine"
 	"example.com/why-pending/internal/pool/karpenter/allow"
 	"example.com/why-pending/internal/signal"
@@ -82,7 +83,7 @@ func (p *Pool) strangers(labels allow.Labels) []string {
 func (p *Pool) misspelt(name string) string {
 	bare := strings.NewReplacer("standard", "", "_", "", ".", "", "-", "", " ", "")
 	wanted := bare.Replace(strings.ToLower(name))
-	return load(&p.spellings, wanted, func() string {
+	return lazy.Load(&p.spellings, wanted, func() string {
 		for _, sh := range p.stock().all {
 			if bare.Replace(strings.ToLower(sh.Name)) == wanted {
 				return sh.Name
